@@ -1,0 +1,21 @@
+/* The search for the name that is fewest slips of the hand away from the one that was typed. */
+#ifndef BASE_GUESS_H
+#define BASE_GUESS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#define MAX_SETTING_NAME 200 /* bytes; a guess looks no further */
+
+struct guess {
+    const char *wanted;
+    const char *best; /* NULL until one is offered; the first wins a tie */
+    size_t distance;
+};
+
+void guess_offer(struct guess *guess, const char *name);
+
+/* Whether the best is near enough to be what was meant. */
+bool guess_is_close(const struct guess *guess);
+
+#endif

@@ -1,0 +1,27 @@
+/*
+ * The text of PMI-1 as a client reads it, free of I/O. A line is words of the form name=value.
+ *
+ * Launchers cut or mangle long values and those with spaces, so a value travels as its size, a
+ * colon and its bytes in base64, in as many pieces as it takes.
+ */
+#ifndef PMI1_WIRE_H
+#define PMI1_WIRE_H
+
+#include <weft/status.h>
+
+/* Copies a word's value into `value`. False if the line has no such word, or the room is short. */
+bool wire_field(const char *line, const char *name, char *value, size_t room);
+
+/* Whether the whole of `text` is a decimal int. NULL is not. */
+bool wire_int(const char *text, int *number);
+
+/* A value as text, from malloc; or NULL. */
+char *wire_encode(const void *value, size_t size);
+
+/* The length of the whole text that begins with `piece`, or 0 if no value begins so. */
+size_t wire_length(const char *piece);
+
+/* The value, from malloc, that a whole text stands for. */
+weft_status_t wire_decode(const char *text, void **value, size_t *size);
+
+#endif

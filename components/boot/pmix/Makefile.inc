@@ -1,0 +1,3 @@
+weft_weft_boot_pmix_la_SOURCES = components/boot/pmix/pmix.c
+weft_weft_boot_pmix_la_CPPFLAGS = $(AM_CPPFLAGS) $(PMIX_CFLAGS)
+weft_weft_boot_pmix_la_LIBADD = libweft.la $(PMIX_LIBS)

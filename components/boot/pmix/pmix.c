@@ -1,0 +1,237 @@
+/*
+ * A PMIx client. PMIx counts its users, so this can share a process with MPI.
+ *
+ * A fence collects the values at each host's server, and a get asks only that server. Fetching on
+ * demand would cost rank 0, which reads every rank, a round trip across the network for each.
+ */
+#include <weft/component/boot.h>
+
+#include <pmix.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+/* A process has one, as PMIx does. Its event handlers take no pointer of ours. */
+static struct pmix {
+    atomic_flag in_use;
+    const weft_component_t *component;
+    pmix_status_t started; /* the result of PMIx_Init */
+    pmix_proc_t me;
+    int size;
+    int lifeline;          /* a nameless socket, shut down when the server is lost */
+    pmix_status_t handler; /* the registration, or negative */
+} client = {.in_use = ATOMIC_FLAG_INIT};
+
+static weft_status_t fail(const char *call, pmix_status_t result)
+{
+    return WEFT_FAIL(WEFT_ERR_SYSTEM, "%s failed: %s", call, PMIx_Error_string(result));
+}
+
+static pmix_info_t directive(const char *name)
+{
+    pmix_info_t info = {.value = {.type = PMIX_BOOL, .data.flag = true}};
+    snprintf(info.key, sizeof info.key, "%s", name);
+    return info;
+}
+
+static void name_key(pmix_key_t name, const char *key)
+{
+    snprintf(name, sizeof(pmix_key_t), "weft.%s", key);
+}
+
+static weft_status_t put_value(void *self, const char *key, const void *value, size_t size)
+{
+    (void)self;
+    /* One byte more, as PMIx loses an empty object. */
+    char *bytes = calloc(1, size + 1);
+    if (!bytes)
+        return WEFT_FAIL_MEMORY("a start-up value");
+    pmix_value_t object = {.type = PMIX_BYTE_OBJECT,
+                           .data.bo = {.bytes = memcpy(bytes, value, size), .size = size + 1}};
+    pmix_key_t name;
+    name_key(name, key);
+    pmix_status_t result = PMIx_Put(PMIX_GLOBAL, name, &object);
+    free(bytes);
+    return result == PMIX_SUCCESS ? WEFT_OK : fail("PMIx_Put", result);
+}
+
+static weft_status_t fence(void *self)
+{
+    (void)self;
+    pmix_status_t result = PMIx_Commit();
+    if (result != PMIX_SUCCESS)
+        return fail("PMIx_Commit", result);
+    pmix_info_t collect = directive(PMIX_COLLECT_DATA);
+    result = PMIx_Fence(NULL, 0, &collect, 1);
+    if (result != PMIX_SUCCESS)
+        return WEFT_FAIL(WEFT_ERR_PEER_LOST, "the job cannot start: PMIx_Fence failed: %s",
+                         PMIx_Error_string(result));
+    return WEFT_OK;
+}
+
+static pmix_status_t fetch(const struct pmix *pmix, pmix_rank_t rank, const char *name,
+                           pmix_value_t **value)
+{
+    pmix_proc_t owner = pmix->me;
+    owner.rank = rank;
+    pmix_info_t immediate = directive(PMIX_IMMEDIATE);
+    return PMIx_Get(&owner, name, &immediate, 1, value);
+}
+
+static void release(pmix_value_t *value)
+{
+    PMIX_VALUE_RELEASE(value);
+}
+
+static weft_status_t get_value(void *self, int rank, const char *key, void **value, size_t *size)
+{
+    pmix_key_t name;
+    name_key(name, key);
+    pmix_value_t *object;
+    pmix_status_t result = fetch(self, (pmix_rank_t)rank, name, &object);
+    if (result == PMIX_ERR_NOT_FOUND)
+        return WEFT_FAIL(WEFT_ERR_NOT_FOUND, "rank %d published no %s", rank, key);
+    if (result != PMIX_SUCCESS)
+        return fail("PMIx_Get", result);
+    weft_status_t status = WEFT_OK;
+    void *copy;
+    if (object->type != PMIX_BYTE_OBJECT || object->data.bo.size == 0) {
+        status = WEFT_FAIL(WEFT_ERR_MALFORMED, "the launcher damaged rank %d's %s", rank, key);
+    } else if ((copy = malloc(object->data.bo.size))) {
+        *value = memcpy(copy, object->data.bo.bytes, object->data.bo.size);
+        *size = object->data.bo.size - 1;
+    } else {
+        status = WEFT_FAIL_MEMORY("a start-up value");
+    }
+    release(object);
+    return status;
+}
+
+static void abort_job(void *self, int code)
+{
+    (void)self;
+    PMIx_Abort(code, "weft_abort was called", NULL, 0);
+}
+
+static int lifeline(void *self)
+{
+    return ((const struct pmix *)self)->lifeline;
+}
+
+/* Runs on PMIx's thread. */
+static void on_lost(size_t registration, pmix_status_t code, const pmix_proc_t *source,
+                    pmix_info_t info[], size_t info_count, pmix_info_t results[],
+                    size_t result_count, pmix_event_notification_cbfunc_fn_t done, void *user)
+{
+    (void)registration, (void)code, (void)source, (void)info, (void)info_count, (void)results,
+        (void)result_count;
+    shutdown(client.lifeline, SHUT_RDWR);
+    if (done)
+        done(PMIX_SUCCESS, NULL, 0, NULL, NULL, user);
+}
+
+static void leave(void *self, bool clean)
+{
+    struct pmix *pmix = self;
+    /* PMIx cannot make a fence fail, so the others would wait for ever. */
+    if (!clean && pmix->size > 1) {
+        weft_log(pmix->component, 0, "rank %u cannot start, and ends the job: %s", pmix->me.rank,
+                 weft_last_error());
+        PMIx_Abort(EXIT_FAILURE, "a rank gave up during start-up", NULL, 0);
+    }
+    if (pmix->handler >= 0)
+        PMIx_Deregister_event_handler((size_t)pmix->handler, NULL, NULL);
+    if (pmix->started == PMIX_SUCCESS)
+        PMIx_Finalize(NULL, 0);
+    if (pmix->lifeline >= 0)
+        close(pmix->lifeline);
+    atomic_flag_clear(&pmix->in_use);
+}
+
+/*
+ * A failed PMIx_Init leaves PMIx half started: PMIx_Finalize crashes (in 4.2), and a second try may
+ * pass for a job of one. So the first failure stands.
+ */
+static weft_status_t start(struct pmix *pmix)
+{
+    if (pmix->started == PMIX_SUCCESS) {
+        /* PMIx starts a thread, which must not receive the program's signals. */
+        sigset_t all;
+        sigset_t mask;
+        sigfillset(&all);
+        pthread_sigmask(SIG_SETMASK, &all, &mask);
+        pmix->started = PMIx_Init(&pmix->me, NULL, 0);
+        pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    }
+    if (pmix->started != PMIX_SUCCESS)
+        return fail("PMIX_NAMESPACE is set, but PMIx_Init", pmix->started);
+    return WEFT_OK;
+}
+
+static weft_status_t watch_server(struct pmix *pmix)
+{
+    pmix->lifeline = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (pmix->lifeline < 0)
+        return WEFT_FAIL_SYSTEM("cannot make a socket");
+    pmix_status_t lost = PMIX_ERR_LOST_CONNECTION;
+    pmix->handler = PMIx_Register_event_handler(&lost, 1, NULL, 0, on_lost, NULL, NULL);
+    return pmix->handler < 0 ? fail("PMIx_Register_event_handler", pmix->handler) : WEFT_OK;
+}
+
+static weft_status_t read_size(struct pmix *pmix)
+{
+    pmix_value_t *size;
+    pmix_status_t result = fetch(pmix, PMIX_RANK_WILDCARD, PMIX_JOB_SIZE, &size);
+    if (result != PMIX_SUCCESS)
+        return fail("PMIx_Get of the job's size", result);
+    pmix->size = (int)size->data.uint32;
+    release(size);
+    return WEFT_OK;
+}
+
+static weft_status_t join(weft_component_t *component, const weft_options_t *options, int *rank,
+                          int *size, void **self)
+{
+    if (options->allgather)
+        return WEFT_FAIL(WEFT_ERR_DECLINED, "the program brings its own allgather");
+    if (!getenv("PMIX_NAMESPACE"))
+        return WEFT_FAIL(WEFT_ERR_DECLINED, "PMIX_NAMESPACE is not set");
+    struct pmix *pmix = &client;
+    if (atomic_flag_test_and_set(&pmix->in_use))
+        return WEFT_FAIL(WEFT_ERR_STATE, "this process has a context from the launcher already");
+    pmix->component = component;
+    pmix->size = 0;
+    pmix->lifeline = -1;
+    pmix->handler = -1;
+    weft_status_t status = start(pmix);
+    if (status == WEFT_OK)
+        status = read_size(pmix);
+    if (status == WEFT_OK)
+        status = watch_server(pmix);
+    if (status != WEFT_OK) {
+        leave(pmix, false);
+        return status;
+    }
+    *rank = (int)pmix->me.rank;
+    *size = pmix->size;
+    *self = pmix;
+    return WEFT_OK;
+}
+
+static const weft_boot_ops_t ops = {
+    .struct_size = sizeof ops,
+    .open = join,
+    .close = leave,
+    .put = put_value,
+    .fence = fence,
+    .get = get_value,
+    .abort = abort_job,
+    .lifeline = lifeline,
+};
+
+WEFT_COMPONENT_IF("PMIX_NAMESPACE", boot, pmix, WEFT_BOOT_VERSION, 60, 0,
+                  .summary = "PMIx: Open MPI's mpirun, prterun, srun --mpi=pmix", .ops = &ops);

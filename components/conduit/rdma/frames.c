@@ -1,0 +1,184 @@
+/*
+ * Sending and receiving frames.
+ *
+ * Providers match in order, but may complete a small message before a large one. Frames are
+ * numbered for each peer, rather than taken in the order of their receives, so that a peer that
+ * stops halfway through one holds up no other.
+ */
+#include "rdma.h"
+
+#include <rdma/fi_tagged.h>
+
+#include <endian.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MAX_INJECT 4096
+#define MAX_AHEAD (1U << 20) /* far more than credits allow, so this is another job's frame */
+
+struct early {
+    struct early *next;
+    uint64_t header;
+    uint32_t sequence;
+    size_t size;
+    uint64_t data[];
+};
+
+struct peer *peer_get(struct rdma *rdma, int rank)
+{
+    struct peer *peer = rdma->peers[rank];
+    if (peer || !(peer = calloc(1, sizeof *peer)))
+        return peer;
+    peer->rdma = rdma;
+    peer->address = FI_ADDR_NOTAVAIL;
+    peer->rank = rank;
+    for (int i = 0; i < WEFT_FRAME_CLASSES; i++)
+        peer->sent[i] = peer->expected[i] = rdma->conduit->job->id;
+    return rdma->peers[rank] = peer;
+}
+
+void peer_forget_frames(struct peer *peer)
+{
+    while (peer->early) {
+        struct early *frame = peer->early;
+        peer->early = frame->next;
+        free(frame);
+    }
+}
+
+ssize_t receive_post(struct rdma *rdma, struct op *op)
+{
+    return fi_trecv(rdma->ep, op->chunk, rdma->config->chunk_size, op->desc, FI_ADDR_UNSPEC,
+                    op->class, TAG_IGNORE, &op->context);
+}
+
+weft_status_t receives_create(struct rdma *rdma)
+{
+    struct op *next = NULL;
+    weft_status_t status =
+        ops_create(rdma, (int)rdma->config->receives * WEFT_FRAME_CLASSES, &next);
+    for (unsigned i = 0; !status && next; i++) {
+        struct op *op = next;
+        next = op->next;
+        op->kind = OP_RECEIVE;
+        op->class = (weft_frame_class_t)(i % WEFT_FRAME_CLASSES);
+        ssize_t error = receive_post(rdma, op);
+        if (error == -FI_EAGAIN)
+            op_postpone(rdma, op);
+        else if (error)
+            status = fabric_fail(rdma, "fi_trecv", error);
+    }
+    return status;
+}
+
+/* A provider connects when it likes, but has done so once a frame has passed. */
+static void note_frame(const struct peer *peer, bool *any)
+{
+    if (!*any)
+        disinherit_connection(peer);
+    *any = true;
+}
+
+/* A copy, so that the receive can go back to the provider. */
+static bool keep_early(struct peer *peer, uint64_t header, uint32_t sequence, const void *data,
+                       size_t size)
+{
+    struct early *frame = malloc(sizeof *frame + size);
+    if (!frame)
+        return false;
+    *frame =
+        (struct early){.next = peer->early, .header = header, .sequence = sequence, .size = size};
+    memcpy(frame->data, data, size);
+    peer->early = frame;
+    return true;
+}
+
+static void deliver_early(struct peer *peer, unsigned class)
+{
+    for (struct early **at = &peer->early; *at;) {
+        struct early *frame = *at;
+        if ((frame->header & WEFT_FRAME_CLASS_MASK) != class ||
+            frame->sequence != peer->expected[class]) {
+            at = &frame->next;
+            continue;
+        }
+        *at = frame->next;
+        peer->expected[class]++;
+        weft_conduit_deliver(peer->rdma->conduit, peer->rank, frame->header, frame->data,
+                             frame->size);
+        free(frame);
+        at = &peer->early;
+    }
+}
+
+void frame_arrived(struct rdma *rdma, uint64_t tag, char *bytes, size_t size)
+{
+    weft_conduit_t *conduit = rdma->conduit;
+    const struct prefix *prefix = (const void *)bytes;
+    uint64_t header = tag & TAG_MASK;
+    unsigned class = header & WEFT_FRAME_CLASS_MASK;
+    if (size < sizeof *prefix || size > rdma->config->chunk_size || class >= WEFT_FRAME_CLASSES ||
+        le32toh(prefix->rank) >= (uint32_t)conduit->job->size)
+        return;
+    int rank = (int)le32toh(prefix->rank);
+    uint32_t sequence = le32toh(prefix->sequence);
+    bytes += sizeof *prefix;
+    size -= sizeof *prefix;
+
+    struct peer *peer = peer_get(rdma, rank);
+    if (!peer) {
+        weft_conduit_lost(conduit, rank, "out of memory for its first frame");
+    } else if (peer->gone || sequence - peer->expected[class] > MAX_AHEAD) {
+        weft_log(conduit->component, 2, "dropped a stray frame marked as rank %d's", rank);
+    } else if (sequence == peer->expected[class]) {
+        peer->expected[class]++;
+        note_frame(peer, &peer->received_any);
+        weft_conduit_deliver(conduit, rank, header, bytes, size);
+        deliver_early(peer, class);
+    } else if (!keep_early(peer, header, sequence, bytes, size)) {
+        weft_conduit_lost(conduit, rank, "out of memory for a frame that came early");
+    }
+}
+
+weft_status_t frame_send(void *link, uint64_t header, const void *head, size_t head_size,
+                         const void *body, size_t body_size)
+{
+    struct peer *peer = link;
+    struct rdma *rdma = peer->rdma;
+    uint32_t *sent = &peer->sent[header & WEFT_FRAME_CLASS_MASK];
+    struct prefix prefix = {htole32((uint32_t)rdma->conduit->job->rank), htole32(*sent)};
+    size_t size = sizeof prefix + head_size + body_size;
+    /* Nothing says when an injected frame has left, and frames_drain must know. */
+    bool system = (header & WEFT_FRAME_CLASS_MASK) == WEFT_FRAME_SYSTEM;
+    bool inject = !system && size <= rdma->inject_size && size <= MAX_INJECT;
+
+    char small[MAX_INJECT];
+    struct op *op = NULL;
+    weft_status_t status = inject ? WEFT_OK : op_take(peer, system ? OP_SEND_SYSTEM : OP_SEND, &op);
+    if (status)
+        return status;
+    char *bytes = inject ? small : op->chunk;
+    memcpy(bytes, &prefix, sizeof prefix);
+    if (head_size)
+        memcpy(bytes + sizeof prefix, head, head_size);
+    if (body_size)
+        memcpy(bytes + sizeof prefix + head_size, body, body_size);
+
+    ssize_t error =
+        inject ? fi_tinject(rdma->ep, bytes, size, peer->address, header)
+               : fi_tsend(rdma->ep, bytes, size, op->desc, peer->address, header, &op->context);
+    if (error) {
+        if (op)
+            op_release(op);
+        return not_posted(rdma, inject ? "fi_tinject" : "fi_tsend", error);
+    }
+    ++*sent;
+    note_frame(peer, &peer->sent_any);
+    return WEFT_OK;
+}
+
+weft_status_t frames_drain(void *link)
+{
+    const struct peer *peer = link;
+    return peer->system_sends ? WEFT_ERR_AGAIN : WEFT_OK;
+}

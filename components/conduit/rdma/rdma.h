@@ -1,0 +1,231 @@
+/*
+ * The rdma conduit: one reliable-datagram endpoint of libfabric, and one completion queue.
+ *
+ * A frame is a tagged message. Its header word is the tag, and its bytes follow a prefix that
+ * names the sender: tags may have no bit to spare, and FI_SOURCE knows only peers that we have
+ * already sent to.
+ */
+#ifndef RDMA_H
+#define RDMA_H
+
+#include <weft/component/conduit.h>
+
+#include <rdma/fabric.h>
+#include <rdma/fi_domain.h>
+#include <rdma/fi_endpoint.h>
+#include <rdma/fi_errno.h>
+
+#define TAG_MASK ((UINT64_C(1) << WEFT_FRAME_HEADER_BITS) - 1)
+#define TAG_IGNORE (TAG_MASK & ~(uint64_t)WEFT_FRAME_CLASS_MASK)
+#define MAX_DOMAINS 64 /* that one rank chooses among */
+
+struct config {
+    const char *provider;
+    const char *domain;
+    uint64_t chunk_size;
+    uint64_t transfer_size;
+    int64_t in_flight;
+    int64_t receives;
+    int64_t registrations;
+};
+
+/* What libfabric exports. Its other calls go through the objects that these return. */
+struct library {
+    __typeof__(fi_getinfo) *getinfo;
+    __typeof__(fi_dupinfo) *dupinfo;
+    __typeof__(fi_freeinfo) *freeinfo;
+    __typeof__(fi_fabric) *fabric;
+    __typeof__(fi_strerror) *strerror;
+};
+
+/* Integers between ranks are little-endian. */
+struct prefix {
+    uint32_t rank;
+    uint32_t sequence; /* counts from the job's id, for each pair of ranks and class */
+};
+
+struct address {
+    uint32_t chunk_size;
+    unsigned char name[WEFT_CONDUIT_MAX_ADDRESS - sizeof(uint32_t)]; /* only as much as is used */
+};
+
+struct peer {
+    struct rdma *rdma;
+    fi_addr_t address; /* FI_ADDR_NOTAVAIL until connect */
+    int rank;
+    int in_flight;     /* its operations */
+    int system_sends;  /* those of them that are system frames */
+    int registrations; /* those of them that count against the cap */
+    bool sent_any;
+    bool received_any;
+    bool gone;
+    int failure; /* the first error that a completion gave */
+    struct peer *next_failed;
+    uint32_t sent[WEFT_FRAME_CLASSES];
+    uint32_t expected[WEFT_FRAME_CLASSES];
+    struct early *early; /* frames that overtook another */
+};
+
+enum op_kind {
+    OP_RECEIVE,
+    OP_SEND,
+    OP_SEND_SYSTEM,
+    OP_PUT,
+    OP_GET
+};
+
+/* A put or get, which moves in pieces if its buffer is smaller than it. */
+struct rma {
+    weft_transfer_t *transfer;
+    char *local; /* the caller's memory: what is still to move */
+    size_t left;
+    uint64_t remote;
+    uint64_t key;
+    bool key_mapped;
+    char *buffer; /* what the provider is given: `local`, the chunk or `staging` */
+    size_t buffer_size;
+    void *desc;
+    struct fid_mr *mr;
+    char *staging;
+    bool counted; /* against the cap on registrations, as staging is too */
+};
+
+/* An operation of libfabric's, and the chunk that it always has. */
+struct op {
+    struct fi_context2 context; /* the provider's; first, so that a completion leads here */
+    struct op *next;
+    enum op_kind kind;
+    weft_frame_class_t class; /* of a receive */
+    char *chunk;
+    void *desc;
+    struct peer *peer; /* NULL for a receive, and while free */
+    struct rma rma;
+};
+
+struct rdma {
+    weft_conduit_t *conduit;
+    const struct config *config;
+    struct library fi;
+    struct fi_info *info;
+    struct fid_fabric *fabric;
+    struct fid_domain *domain;
+    struct fid_av *av;
+    struct fid_cq *cq;
+    struct fid_ep *ep;
+    weft_watch_t *watch; /* NULL if the provider has no descriptor to wait on */
+    weft_nap_t nap;
+    bool software;
+    size_t inject_size;
+
+    struct peer **peers; /* by rank; each is made on first use, and kept until close */
+    struct peer *failed; /* to report once the queue is empty */
+
+    struct slab *slabs;
+    struct op *free;
+    struct op *unposted; /* receives and pieces for the next poll to post */
+    int in_flight;       /* operations for peers that are not gone */
+    int bound;
+    uint64_t starved_ns; /* since when a peer has waited for its first operation, or 0 */
+    bool refused;        /* something got WEFT_ERR_AGAIN, and no event may announce room */
+
+    struct region *regions;
+    int registrations;
+    uint64_t next_key;
+
+    int shm_fd;
+    struct address address;
+    size_t address_size;
+    char reach[256];
+};
+
+static inline bool is_transfer(const struct op *op)
+{
+    return op->peer && (op->kind == OP_PUT || op->kind == OP_GET);
+}
+
+static inline bool needs(const struct rdma *rdma, int mr_mode)
+{
+    return rdma->info->domain_attr->mr_mode & mr_mode;
+}
+
+/* library.c */
+bool hardware_present(void);
+weft_status_t library_load(struct library *fi);
+
+/* Describes the error that a libfabric call returned, and yields its status. */
+weft_status_t fabric_fail(const struct rdma *rdma, const char *call, ssize_t error);
+
+/* choose.c: loads libfabric unless it is plain that nothing will serve; sets info and reach. */
+weft_status_t choose_domain(struct rdma *rdma);
+bool provider_is(const struct fi_info *info, const char *name);
+
+/* nearest.c: the domain closest to this thread's cores. `turn` shares out those that tie. */
+const struct fi_info *nearest_domain(const struct fi_info *const *domains, size_t count, int turn);
+
+/* shm.c: what the provider shm needs before fi_enable, after it, and after the endpoint closes. */
+weft_status_t shm_prepare(struct rdma *rdma);
+void shm_start(struct rdma *rdma);
+void shm_finish(struct rdma *rdma);
+
+/* inherit.c: these set close-on-exec, on what `step` opens and on the sockets to a peer. */
+weft_status_t disinherit_new(struct rdma *rdma, weft_status_t (*step)(struct rdma *rdma));
+void disinherit_connection(const struct peer *peer);
+
+/* pool.c */
+
+/* Makes operations, and puts them at the head of `list`. */
+weft_status_t ops_create(struct rdma *rdma, int count, struct op **list);
+
+/* WEFT_ERR_AGAIN if the peer has its share. */
+weft_status_t op_take(struct peer *peer, enum op_kind kind, struct op **op);
+void op_release(struct op *op);
+void op_postpone(struct rdma *rdma, struct op *op); /* the next poll posts it */
+
+/* Stops counting a lost peer's operations, which may never complete. */
+void pool_write_off(struct peer *peer);
+void pool_deregister(struct rdma *rdma);
+void pool_free(struct rdma *rdma);
+
+/* What an operation returns when libfabric did not take it. */
+weft_status_t not_posted(struct rdma *rdma, const char *call, ssize_t error);
+
+/* frames.c */
+struct peer *peer_get(struct rdma *rdma, int rank); /* NULL if memory is short */
+void peer_forget_frames(struct peer *peer);
+weft_status_t receives_create(struct rdma *rdma);
+ssize_t receive_post(struct rdma *rdma, struct op *op);
+void frame_arrived(struct rdma *rdma, uint64_t tag, char *bytes, size_t size);
+weft_status_t frame_send(void *link, uint64_t header, const void *head, size_t head_size,
+                         const void *body, size_t body_size);
+weft_status_t frames_drain(void *link);
+
+/* memory.c */
+weft_status_t memory_register(struct rdma *rdma, void *base, size_t size, uint64_t access,
+                              struct fid_mr **mr);
+void memory_deregister(struct fid_mr **mr); /* clears it; accepts a NULL one */
+size_t key_size(const struct rdma *rdma);
+
+/* Sets the key, and the remote address of the segment's start. */
+weft_status_t key_open(struct rdma *rdma, const void *key, struct rma *rma);
+weft_status_t region_expose(void *self, void *base, size_t size, int fd, void *key, void **region);
+void region_conceal(void *self, void *region);
+struct fid_mr *region_find(const struct rdma *rdma, const void *base, size_t size);
+
+/* transfer.c */
+weft_status_t transfer_put(void *link, const void *key, uint64_t offset, const void *src,
+                           size_t size, weft_transfer_t *transfer);
+weft_status_t transfer_get(void *link, const void *key, uint64_t offset, void *dst, size_t size,
+                           weft_transfer_t *transfer);
+ssize_t piece_post(struct rdma *rdma, struct op *op);
+bool piece_finish(struct op *op); /* whether that was the last */
+
+/* Takes the caller's memory from the provider, as far as that can be done while it may be busy. */
+void transfer_revoke(struct op *op);
+void transfer_fini(struct op *op);
+
+/* progress.c */
+weft_status_t progress_watch(struct rdma *rdma);
+weft_poll_fn progress_poll;
+weft_arm_fn progress_arm;
+
+#endif

@@ -1,0 +1,9 @@
+weft_weft_conduit_shm_la_SOURCES = \
+	components/conduit/shm/component.c \
+	components/conduit/shm/dial.c \
+	components/conduit/shm/listen.c \
+	components/conduit/shm/receive.c \
+	components/conduit/shm/ring.h \
+	components/conduit/shm/send.c \
+	components/conduit/shm/shm.h
+weft_weft_conduit_shm_la_LIBADD = libweft.la

@@ -1,0 +1,219 @@
+/* The shm conduit's life, its connections' ends, and the mapping of segments. */
+#include "shm.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/membarrier.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static const weft_param_t params[] = {
+    {"memory", WEFT_PARAM_SIZE, 4, offsetof(struct config, memory), "3M",
+     "Shared memory that a rank divides among the rings to its neighbours; each gets at least 8K",
+     .min = "8K", .max = "64G", .candidates = "1M,3M,16M"},
+    {"ring_size", WEFT_PARAM_SIZE, 5, offsetof(struct config, ring_size), "2M",
+     "The most that one ring gets of conduit_shm_memory", .min = "8K", .max = "1G",
+     .candidates = "512K,1M,2M,3M"},
+    {0},
+};
+
+/* Where a peer finds a segment. The inode tells it from a file of a namesake in a container. */
+struct key {
+    uint64_t device;
+    uint64_t inode;
+    int32_t pid;
+    int32_t fd;
+};
+
+socklen_t socket_name(uint64_t name, struct sockaddr_un *address)
+{
+    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
+    int length =
+        snprintf(address->sun_path + 1, sizeof address->sun_path - 1, "weft-shm-%016" PRIx64, name);
+    return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
+}
+
+bool same_user(int socket)
+{
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
+}
+
+/* A full socket has wake-ups enough, and a closed one is reported by its watch. */
+void end_wake(const struct end *end)
+{
+    send(end->socket, "", 1, MSG_NOSIGNAL);
+}
+
+bool end_listen(struct end *end)
+{
+    char bells[64];
+    ssize_t got = recv(end->socket, bells, sizeof bells, 0);
+    if (got > 0 || (got < 0 && errno == EAGAIN))
+        return true;
+    struct shm *shm = end->shm;
+    weft_watch_destroy(end->watch);
+    end->watch = NULL;
+    listener_catch_up(shm);
+    if (shm->pairs[end->rank].in)
+        inlet_empty(shm->pairs[end->rank].in);
+    weft_conduit_lost(shm->conduit, end->rank, "its process has ended, or has left the job");
+    return false;
+}
+
+void end_close(struct end *end)
+{
+    weft_watch_destroy(end->watch);
+    if (end->socket >= 0)
+        close(end->socket);
+    if (end->cursor.ring)
+        munmap(end->cursor.ring, ring_size(&end->cursor.shape));
+}
+
+static void disconnect(void *self, int rank)
+{
+    struct pair *pair = &((struct shm *)self)->pairs[rank];
+    outlet_destroy(pair->out);
+    inlet_destroy(pair->in);
+    *pair = (struct pair){.lost = true};
+}
+
+static void close_shm(void *self)
+{
+    struct shm *shm = self;
+    listener_close(shm);
+    for (int rank = 0; shm->pairs && rank < shm->conduit->job->size; rank++) {
+        if (shm->pairs[rank].out || shm->pairs[rank].in)
+            disconnect(shm, rank);
+    }
+    free(shm->pairs);
+    free(shm);
+}
+
+/* Failing now lets another conduit serve; failing at the first send would lose the peer. */
+static weft_status_t try_shared_memory(const struct shm *shm)
+{
+    size_t size = ring_share(shm, 1);
+    int fd;
+    void *base;
+    weft_status_t status = weft_shared_memory_create("weft-ring", size, &fd, &base);
+    if (!status) {
+        munmap(base, size);
+        close(fd);
+    }
+    return status;
+}
+
+/* A user id means something only within its namespace. */
+static void describe_reach(struct shm *shm)
+{
+    uint64_t host;
+    memcpy(&host, shm->conduit->job->host_id, sizeof host);
+    struct stat users = {0};
+    stat("/proc/self/ns/user", &users);
+    snprintf(shm->reach, sizeof shm->reach, "host %016" PRIx64 ", user %u of %ju", host, geteuid(),
+             (uintmax_t)users.st_ino);
+}
+
+static weft_status_t open_shm(weft_conduit_t *conduit, void **self)
+{
+    struct shm *shm = calloc(1, sizeof *shm);
+    if (!shm)
+        return WEFT_FAIL_MEMORY("the shm conduit");
+    shm->conduit = conduit;
+    shm->listener = shm->spare = -1;
+    TAILQ_INIT(&shm->active);
+    TAILQ_INIT(&shm->callers);
+    shm->pairs = calloc((size_t)conduit->job->size, sizeof *shm->pairs);
+
+    weft_status_t status =
+        shm->pairs ? try_shared_memory(shm) : WEFT_FAIL_MEMORY("the shm conduit");
+    if (!status && getrandom(&shm->address, sizeof shm->address, 0) != sizeof shm->address)
+        status = WEFT_FAIL_SYSTEM("cannot get random bytes");
+    if (!status)
+        status = listener_open(shm);
+    if (status) {
+        close_shm(shm);
+        return status;
+    }
+    shm->address.has_membarrier =
+        syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED, 0, 0) == 0;
+    describe_reach(shm);
+    *self = shm;
+    return WEFT_OK;
+}
+
+static weft_status_t get_address(void *self, weft_conduit_address_t *address)
+{
+    const struct shm *shm = self;
+    address->reach = shm->reach;
+    address->bytes = &shm->address;
+    address->size = sizeof shm->address;
+    address->key_size = sizeof(struct key);
+    return WEFT_OK;
+}
+
+static weft_status_t expose(void *self, void *base, size_t size, int fd, void *key, void **region)
+{
+    (void)self, (void)size;
+    struct stat file;
+    if (fstat(fd, &file))
+        return WEFT_FAIL_SYSTEM("cannot identify the segment");
+    memcpy(key, &(struct key){file.st_dev, file.st_ino, getpid(), fd}, sizeof(struct key));
+    *region = base;
+    return WEFT_OK;
+}
+
+/* Through /proc, so that the owner need not be inside Weft. */
+static weft_status_t map(void *link, const void *key_bytes, size_t size, void **base)
+{
+    (void)link;
+    struct key key;
+    memcpy(&key, key_bytes, sizeof key);
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", key.pid, key.fd);
+    struct stat file;
+    if (stat(path, &file))
+        return WEFT_FAIL_SYSTEM("cannot see %s", path);
+    if (file.st_dev != key.device || file.st_ino != key.inode)
+        return WEFT_FAIL(WEFT_ERR_UNREACHABLE, "%s is another process's file", path);
+    int fd = open(path, O_RDWR | O_CLOEXEC);
+    if (fd < 0)
+        return WEFT_FAIL_SYSTEM("cannot open %s", path);
+    weft_status_t status = weft_shared_memory_map(fd, size, base);
+    close(fd);
+    return status;
+}
+
+static void unmap(void *self, void *base, size_t size)
+{
+    (void)self;
+    munmap(base, size);
+}
+
+static const weft_conduit_ops_t ops = {
+    .struct_size = sizeof ops,
+    .open = open_shm,
+    .close = close_shm,
+    .address = get_address,
+    .connect = outlet_create,
+    .send = outlet_send,
+    .poll = rings_poll,
+    .arm = rings_arm,
+    .disconnect = disconnect,
+    .expose = expose,
+    .map = map,
+    .unmap = unmap,
+};
+
+WEFT_COMPONENT(conduit, shm, WEFT_CONDUIT_VERSION, 100, 0,
+               .summary = "shared memory, between ranks on one host", .ops = &ops, .params = params,
+               .config_size = sizeof(struct config));

@@ -1,0 +1,211 @@
+/* Reading frames from the rings that are in use, and going to sleep. */
+#include "shm.h"
+
+#include <linux/membarrier.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define BATCH 64
+#define FETCHED_AT_ONCE 16 /* lines; a frame that arrives meanwhile waits for them */
+#define FENCED_BYTES 8192  /* of records, whose fences cost about as much as a membarrier */
+#define ALWAYS_POLLED 4    /* so few rings cost less to poll than one wake-up does */
+
+/* Counted, not timed, so that a phase of computing retires no ring. */
+#define POLLS_PER_SWEEP 8192
+
+void inlet_activate(struct inlet *in)
+{
+    if (in->active)
+        return;
+    in->active = true;
+    in->passed_at_sweep = UINT64_MAX;
+    TAILQ_INSERT_TAIL(&in->end.shm->active, in, node);
+}
+
+void inlet_deactivate(struct inlet *in)
+{
+    if (in->active)
+        TAILQ_REMOVE(&in->end.shm->active, in, node);
+    in->active = false;
+}
+
+static inline bool has_frame(const struct cursor *cursor, uint64_t *word)
+{
+    *word = atomic_load_explicit(&cursor->next->word, memory_order_acquire);
+    return *word;
+}
+
+static inline void give_back(struct inlet *in)
+{
+    struct ring *ring = in->end.cursor.ring;
+    atomic_store_explicit(&ring->taken, in->end.cursor.passed, memory_order_release);
+    if (UNLIKELY(must_wake(&ring->sender_flags)))
+        end_wake(&in->end);
+    if (UNLIKELY(in->end.cursor.passed >= in->fenced_until)) {
+        ring->receiver_flags = 0;
+        in->fenced_until = UINT64_MAX;
+    }
+}
+
+static void take_from_bulk(struct end *end, uint64_t word)
+{
+    static struct record never_published;
+    struct cursor *cursor = &end->cursor;
+    weft_conduit_t *conduit = end->shm->conduit;
+    const struct extent extent = *(const volatile struct extent *)cursor->next->frame;
+    if (word >> WEFT_FRAME_HEADER_BITS != ELSEWHERE || extent.offset % LINE ||
+        extent.offset > cursor->shape.bulk || extent.size > cursor->shape.bulk - extent.offset) {
+        weft_conduit_lost(conduit, end->rank, "it wrote a frame that lies outside its ring");
+        cursor->next = &never_published;
+        return;
+    }
+    cursor_move(cursor, cursor_after(cursor, sizeof extent));
+    weft_conduit_deliver(conduit, end->rank, word & HEADER_MASK,
+                         cursor_bulk(cursor) + extent.offset, extent.size);
+    atomic_store_explicit(&cursor->ring->bulk_taken, extent.end, memory_order_release);
+}
+
+static inline size_t inline_size(uint64_t word)
+{
+    return (size_t)(word >> WEFT_FRAME_HEADER_BITS) - 1;
+}
+
+static inline void take_inline(struct end *end, weft_conduit_t *conduit, uint64_t word)
+{
+    uint8_t *frame = end->cursor.next->frame;
+    cursor_move(&end->cursor, cursor_after(&end->cursor, inline_size(word)));
+    weft_conduit_deliver(conduit, end->rank, word & HEADER_MASK, frame, inline_size(word));
+}
+
+OUT_OF_LINE static void take_large(struct end *end, uint64_t word)
+{
+    if (inline_size(word) > MAX_INLINE) {
+        take_from_bulk(end, word);
+        return;
+    }
+    __builtin_prefetch(end->cursor.next->frame + inline_size(word) - 1);
+    take_inline(end, end->shm->conduit, word);
+}
+
+OUT_OF_LINE static void take_batch(struct inlet *in, uint64_t word)
+{
+    struct end *end = &in->end;
+    weft_conduit_t *conduit = end->shm->conduit;
+    /*
+     * A frame is often answered. Asking for that line now hides the wait behind the handler, unless
+     * the frame is so large that the peer takes the line back first.
+     */
+    const struct outlet *out = end->shm->pairs[end->rank].out;
+    if (out && inline_size(word) <= ONE_LINE)
+        prefetch_for_writing(out->end.cursor.next);
+    unsigned left = BATCH;
+    do {
+        if (UNLIKELY(inline_size(word) > ONE_LINE))
+            take_large(end, word);
+        else
+            take_inline(end, conduit, word);
+    } while (--left && has_frame(&end->cursor, &word));
+    give_back(in);
+}
+
+void inlet_empty(struct inlet *in)
+{
+    uint64_t word;
+    uint64_t limit = in->end.cursor.passed + in->end.cursor.shape.queue;
+    while (in->end.cursor.passed < limit && has_frame(&in->end.cursor, &word))
+        take_batch(in, word);
+}
+
+/* Returns whether the sender may miss it without a membarrier. */
+static bool set_away(struct inlet *in)
+{
+    const struct cursor *cursor = &in->end.cursor;
+    if (!cursor->shape.always_fenced)
+        in->fenced_until = cursor->passed + FENCED_BYTES;
+    return !atomic_fetch_or(&cursor->ring->receiver_flags, AWAY | FENCE);
+}
+
+static bool call_membarrier(void)
+{
+    return syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL_EXPEDITED, 0, 0) == 0;
+}
+
+/* Stops polling the rings that have been idle since the last sweep. */
+OUT_OF_LINE static void sweep(struct shm *shm)
+{
+    struct inlet *in;
+    bool unseen = false;
+    unsigned idle = 0;
+    TAILQ_FOREACH (in, &shm->active, node) {
+        if (in->passed_at_sweep == in->end.cursor.passed && ++idle > ALWAYS_POLLED)
+            unseen |= set_away(in);
+    }
+    if (unseen && !call_membarrier())
+        return;
+    idle = 0;
+    for (struct inlet *next = TAILQ_FIRST(&shm->active); (in = next);) {
+        next = TAILQ_NEXT(in, node);
+        uint64_t word;
+        if (in->passed_at_sweep == in->end.cursor.passed && ++idle > ALWAYS_POLLED &&
+            !has_frame(&in->end.cursor, &word))
+            inlet_deactivate(in);
+        in->passed_at_sweep = in->end.cursor.passed;
+    }
+}
+
+OUT_OF_LINE static void come_back(struct shm *shm)
+{
+    struct inlet *in;
+    TAILQ_FOREACH (in, &shm->active, node)
+        atomic_fetch_and(&in->end.cursor.ring->receiver_flags, FENCE);
+    shm->armed = false;
+}
+
+/* A large send mostly waits for its lines, so they are fetched while there is nothing to do. */
+static void fetch_some(struct lines *lines)
+{
+    for (unsigned i = 0; i < FETCHED_AT_ONCE && lines->count; i++, lines->count--) {
+        prefetch_for_writing(lines->first);
+        lines->first += LINE;
+    }
+}
+
+bool rings_poll(void *user)
+{
+    struct shm *shm = user;
+    if (UNLIKELY(shm->armed))
+        come_back(shm);
+    if (UNLIKELY(++shm->polls % POLLS_PER_SWEEP == 0))
+        sweep(shm);
+    bool worked = false;
+    struct inlet *in;
+    TAILQ_FOREACH (in, &shm->active, node) {
+        uint64_t word;
+        if (has_frame(&in->end.cursor, &word)) {
+            take_batch(in, word);
+            worked = true;
+        }
+    }
+    if (!worked && UNLIKELY(shm->wanted.count))
+        fetch_some(&shm->wanted);
+    return worked;
+}
+
+weft_status_t rings_arm(void *user, int *timeout_ms)
+{
+    struct shm *shm = user;
+    bool unseen = outlets_leave(shm, timeout_ms);
+    struct inlet *in;
+    TAILQ_FOREACH (in, &shm->active, node)
+        unseen |= set_away(in);
+    shm->armed = true;
+    if (unseen && !call_membarrier())
+        *timeout_ms = RETRY_MS;
+
+    uint64_t word;
+    TAILQ_FOREACH (in, &shm->active, node) {
+        if (has_frame(&in->end.cursor, &word))
+            return WEFT_ERR_AGAIN;
+    }
+    return outlets_have_room(shm) ? WEFT_ERR_AGAIN : WEFT_OK;
+}

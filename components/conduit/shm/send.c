@@ -1,0 +1,237 @@
+/* Writing frames into a ring. */
+#include "shm.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#define MAX_QUICK 64                     /* that copy_small can copy */
+#define QUICK_REACH (3 * (uint64_t)LINE) /* such a record, its padding and the word after it */
+#define MARGIN (OVERHANG + LINE) /* cleared in advance, if it is free: enough for any record */
+#define CLEARED_AT_ONCE 512      /* bytes; with many more, the next send waits for the stores */
+
+/* A call to memcpy would cost as much as the rest of a small send. */
+static inline void copy_small(uint8_t *to, const uint8_t *from, size_t size)
+{
+    if (size >= 16) {
+        memcpy(to, from, 16);
+        if (size > 32) {
+            memcpy(to + 16, from + 16, 16);
+            memcpy(to + size - 32, from + size - 32, 16);
+        }
+        memcpy(to + size - 16, from + size - 16, 16);
+    } else if (size >= 8) {
+        memcpy(to, from, 8);
+        memcpy(to + size - 8, from + size - 8, 8);
+    } else if (size >= 4) {
+        memcpy(to, from, 4);
+        memcpy(to + size - 4, from + size - 4, 4);
+    } else if (size) {
+        to[0] = from[0];
+        to[size / 2] = from[size / 2];
+        to[size - 1] = from[size - 1];
+    }
+}
+
+OUT_OF_LINE static weft_status_t wake_receiver(const struct outlet *out)
+{
+    end_wake(&out->end);
+    return WEFT_OK;
+}
+
+static inline weft_status_t publish(struct outlet *out, uint64_t header, uint64_t tag,
+                                    uint64_t after)
+{
+    struct cursor *cursor = &out->end.cursor;
+    atomic_store_explicit(&cursor->next->word, header | tag << WEFT_FRAME_HEADER_BITS,
+                          memory_order_release);
+    cursor_move(cursor, after);
+    if (UNLIKELY(must_wake(&cursor->ring->receiver_flags)))
+        return wake_receiver(out);
+    return WEFT_OK;
+}
+
+/* Reads the receiver's counters, which costs a cache miss. Returns whether it has moved on. */
+static bool look(struct outlet *out)
+{
+    const struct ring *ring = out->end.cursor.ring;
+    uint64_t before = out->taken;
+    out->taken = atomic_load(&ring->taken);
+    out->bulk_taken = atomic_load(&ring->bulk_taken);
+    return out->taken != before;
+}
+
+/* The end of the queue's whole lines that are known to be free. */
+static uint64_t queue_limit(const struct outlet *out)
+{
+    return out->taken / LINE * LINE + out->end.cursor.shape.queue;
+}
+
+static bool has_room(const struct outlet *out, uint64_t after, size_t bulk)
+{
+    return after < queue_limit(out) &&
+           out->bulk_passed + bulk - out->bulk_taken <= out->end.cursor.shape.bulk;
+}
+
+/*
+ * Clears the word at `position`, if it is free, and some after it. One cell of every line comes
+ * first, so that the lines are fetched together. Sends then find them in the cache.
+ */
+static void clear_past(struct outlet *out, uint64_t position)
+{
+    if (position < out->cleared)
+        return;
+    const struct cursor cursor = out->end.cursor;
+    uint64_t from = out->cleared;
+    uint64_t to = MIN(position / LINE * LINE + CLEARED_AT_ONCE, queue_limit(out));
+    for (uint64_t first = from; first < from + LINE; first += CELL) {
+        for (uint64_t cell = first; cell < to; cell += LINE)
+            atomic_store_explicit(&cursor_record(&cursor, cell)->word, 0, memory_order_relaxed);
+    }
+    out->cleared = to;
+}
+
+static weft_status_t make_room(struct outlet *out, uint64_t after, size_t bulk)
+{
+    weft_status_t status = out->memory_fd < 0 ? WEFT_OK : outlet_dial(out);
+    if (!status && !has_room(out, after, bulk)) {
+        look(out);
+        status = has_room(out, after, bulk) ? WEFT_OK : WEFT_ERR_AGAIN;
+    }
+    if (!status)
+        clear_past(out, after);
+    if (status == WEFT_ERR_AGAIN && !out->blocked) {
+        out->blocked = true;
+        LIST_INSERT_HEAD(&out->end.shm->blocked, out, blocked_node);
+    }
+    return status;
+}
+
+static void copy_parts(uint8_t *to, const void *head, size_t head_size, const void *body,
+                       size_t body_size)
+{
+    if (head_size)
+        memcpy(to, head, head_size);
+    if (body_size)
+        memcpy(to + head_size, body, body_size);
+}
+
+static weft_status_t send_inline(struct outlet *out, uint64_t header, const void *head,
+                                 size_t head_size, const void *body, size_t body_size)
+{
+    size_t size = head_size + body_size;
+    uint64_t after = cursor_after(&out->end.cursor, size);
+    weft_status_t status = make_room(out, after, 0);
+    if (status)
+        return status;
+    copy_parts(out->end.cursor.next->frame, head, head_size, body, body_size);
+    return publish(out, header, size + 1, after);
+}
+
+/* Notes the lines that the next frame would take if it were as large, and if they are free. */
+static void expect_another(const struct outlet *out, size_t padded)
+{
+    const struct cursor *cursor = &out->end.cursor;
+    size_t vacant = cursor->shape.bulk - (out->bulk_passed - out->bulk_taken);
+    size_t size = MIN(padded, MIN(vacant, cursor->shape.bulk - out->offset));
+    out->end.shm->wanted = (struct lines){cursor_bulk(cursor) + out->offset, size / LINE};
+}
+
+static weft_status_t send_in_bulk(struct outlet *out, uint64_t header, const void *head,
+                                  size_t head_size, const void *body, size_t body_size)
+{
+    /* A frame is handled in place, so one that would wrap skips to the start. */
+    const struct cursor *cursor = &out->end.cursor;
+    size_t size = head_size + body_size;
+    size_t padded = (size + LINE - 1) / LINE * LINE;
+    size_t left = cursor->shape.bulk - out->offset;
+    size_t offset = padded > left ? 0 : out->offset;
+    size_t used = padded > left ? left + padded : padded;
+    uint64_t after = cursor_after(cursor, sizeof(struct extent));
+    weft_status_t status = make_room(out, after, used);
+    if (status)
+        return status;
+
+    copy_parts(cursor_bulk(cursor) + offset, head, head_size, body, body_size);
+    out->offset = offset + padded;
+    out->bulk_passed += used;
+    *(struct extent *)cursor->next->frame = (struct extent){offset, size, out->bulk_passed};
+    expect_another(out, padded);
+    return publish(out, header, ELSEWHERE, after);
+}
+
+/* Larger frames leave half of the queue to the records of a backlog, which the bulk can hold. */
+static bool goes_inline(struct outlet *out, size_t size)
+{
+    if (size <= MAX_QUICK || size > MAX_INLINE)
+        return size <= MAX_QUICK;
+    uint64_t half = out->end.cursor.shape.queue / 2;
+    if (out->end.cursor.passed - out->taken >= half)
+        look(out);
+    return out->end.cursor.passed - out->taken < half;
+}
+
+OUT_OF_LINE static weft_status_t send_slowly(struct outlet *out, uint64_t header, const void *head,
+                                             size_t head_size, const void *body, size_t body_size)
+{
+    weft_status_t status = goes_inline(out, head_size + body_size)
+                               ? send_inline(out, header, head, head_size, body, body_size)
+                               : send_in_bulk(out, header, head, head_size, body, body_size);
+    if (!status) /* now, while no frame waits behind these stores */
+        clear_past(out, out->end.cursor.passed + MARGIN);
+    return status;
+}
+
+static inline weft_status_t send_frame(struct outlet *out, uint64_t header, const void *head,
+                                       size_t head_size, const void *body, size_t body_size)
+{
+    const struct cursor *cursor = &out->end.cursor;
+    size_t size = head_size + body_size;
+    if (UNLIKELY(size > MAX_QUICK || cursor->passed + QUICK_REACH >= out->cleared))
+        return send_slowly(out, header, head, head_size, body, body_size);
+    uint8_t *frame = cursor->next->frame;
+    copy_small(frame, head, head_size);
+    copy_small(frame + head_size, body, body_size);
+    return publish(out, header, size + 1, cursor_after(cursor, size));
+}
+
+OUT_OF_LINE static weft_status_t send_with_head(struct outlet *out, uint64_t header,
+                                                const void *head, size_t head_size,
+                                                const void *body, size_t body_size)
+{
+    return send_frame(out, header, head, head_size, body, body_size);
+}
+
+/* Split so that a frame with no head saves no registers, as stores limit a sender's rate. */
+weft_status_t outlet_send(void *link, uint64_t header, const void *head, size_t head_size,
+                          const void *body, size_t body_size)
+{
+    return head_size ? send_with_head(link, header, head, head_size, body, body_size)
+                     : send_frame(link, header, NULL, 0, body, body_size);
+}
+
+bool outlets_leave(struct shm *shm, int *timeout_ms)
+{
+    bool first = false;
+    struct outlet *out;
+    LIST_FOREACH (out, &shm->blocked, blocked_node) {
+        if (out->memory_fd < 0)
+            first |= !atomic_fetch_or(&out->end.cursor.ring->sender_flags, AWAY);
+        else
+            *timeout_ms = RETRY_MS;
+    }
+    return first;
+}
+
+bool outlets_have_room(struct shm *shm)
+{
+    bool room = false;
+    for (struct outlet *out = LIST_FIRST(&shm->blocked), *next; out; out = next) {
+        next = LIST_NEXT(out, blocked_node);
+        if (out->memory_fd < 0 && look(out)) {
+            LIST_REMOVE(out, blocked_node);
+            out->blocked = false;
+            room = true;
+        }
+    }
+    return room;
+}

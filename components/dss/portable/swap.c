@@ -1,0 +1,100 @@
+#include "swap.h"
+
+#include <endian.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+#define SWAP_EACH(bits)                                                                            \
+    for (size_t at = 0; at < size; at += (bits) / 8) {                                             \
+        uint##bits##_t word;                                                                       \
+        memcpy(&word, (const char *)from + at, sizeof word);                                       \
+        word = htobe##bits(word);                                                                  \
+        memcpy((char *)to + at, &word, sizeof word);                                               \
+    }
+
+static void copy_plain(void *to, const void *from, size_t size, size_t width)
+{
+    if (width == 2)
+        SWAP_EACH(16)
+    else if (width == 4)
+        SWAP_EACH(32)
+    else
+        SWAP_EACH(64)
+}
+
+#if defined(__x86_64__) || defined(__i386__)
+#include <immintrin.h>
+
+/* Byte i of a reversed word is byte i ^ (width - 1) of the original. */
+__attribute__((target("ssse3"))) static inline __m128i reversal(size_t width)
+{
+    return _mm_xor_si128(_mm_setr_epi8(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15),
+                         _mm_set1_epi8((char)(width - 1)));
+}
+
+__attribute__((target("ssse3"))) static inline void step_16(char *to, const char *from, size_t at,
+                                                            __m128i order)
+{
+    __m128i words = _mm_loadu_si128((const void *)(from + at));
+    _mm_storeu_si128((void *)(to + at), _mm_shuffle_epi8(words, order));
+}
+
+__attribute__((target("avx2"))) static inline void step_32(char *to, const char *from, size_t at,
+                                                           __m256i order)
+{
+    __m256i words = _mm256_loadu_si256((const void *)(from + at));
+    _mm256_storeu_si256((void *)(to + at), _mm256_shuffle_epi8(words, order));
+}
+
+/* In both, the last step overlaps the one before it, in place of a loop over what is left. */
+
+__attribute__((target("ssse3"))) static void copy_ssse3(void *to, const void *from, size_t size,
+                                                        size_t width)
+{
+    if (size < 16) {
+        copy_plain(to, from, size, width);
+        return;
+    }
+    __m128i order = reversal(width);
+#pragma GCC unroll 4
+    for (size_t at = 0; at < size - 16; at += 16)
+        step_16(to, from, at, order);
+    step_16(to, from, size - 16, order);
+}
+
+__attribute__((target("avx2"))) static void copy_avx2(void *to, const void *from, size_t size,
+                                                      size_t width)
+{
+    if (size < 32) {
+        copy_ssse3(to, from, size, width);
+        return;
+    }
+    __m256i order = _mm256_broadcastsi128_si256(reversal(width));
+#pragma GCC unroll 4
+    for (size_t at = 0; at < size - 32; at += 32)
+        step_32(to, from, at, order);
+    step_32(to, from, size - 32, order);
+}
+
+static bool supported(enum simd simd)
+{
+    return simd == SIMD_AVX2    ? __builtin_cpu_supports("avx2")
+           : simd == SIMD_SSSE3 ? __builtin_cpu_supports("ssse3")
+                                : true;
+}
+
+#define VECTOR_SWAPPERS {SIMD_AVX2, "avx2", copy_avx2}, {SIMD_SSSE3, "ssse3", copy_ssse3},
+#else
+#define VECTOR_SWAPPERS
+#define supported(simd) true
+#endif
+
+const struct swapper *swapper_find(enum simd simd)
+{
+    static const struct swapper best_first[] = {VECTOR_SWAPPERS{SIMD_NONE, "none", copy_plain}};
+    for (size_t i = 0; i < sizeof best_first / sizeof *best_first; i++)
+        if ((simd == SIMD_AUTO || simd == best_first[i].simd) && supported(best_first[i].simd))
+            return &best_first[i];
+    return NULL;
+}

@@ -1,0 +1,115 @@
+/* mpi-bench TEST SIZE: what MPI alone does, in the units of weft-bench. With no TEST, nothing. */
+#include "contrib/bench/trials.h"
+
+#include <mpi.h>
+
+#include <err.h>
+#include <stdio.h>
+#include <string.h>
+
+#define WINDOW 64 /* messages in flight, as in the OSU benchmarks */
+#define PAGE 4096
+#define MAX_SIZE (1 << 30)
+
+static int rank;
+static int size;
+static char *outgoing;
+static char *incoming;
+static void (*loop)(uint64_t iters);
+
+static void ping_pong(uint64_t iters)
+{
+    while (iters--) {
+        if (rank == 0)
+            MPI_Send(outgoing, size, MPI_BYTE, 1, 0, MPI_COMM_WORLD);
+        MPI_Recv(incoming, size, MPI_BYTE, 1 - rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        if (rank == 1)
+            MPI_Send(outgoing, size, MPI_BYTE, 0, 0, MPI_COMM_WORLD);
+    }
+}
+
+/* An iteration is a window, which the receiver then confirms. */
+static void stream(uint64_t iters)
+{
+    MPI_Request requests[WINDOW];
+    MPI_Status statuses[WINDOW];
+    while (iters--) {
+        for (int i = 0; i < WINDOW; i++)
+            if (rank == 0)
+                MPI_Isend(outgoing, size, MPI_BYTE, 1, 0, MPI_COMM_WORLD, &requests[i]);
+            else
+                MPI_Irecv(incoming, size, MPI_BYTE, 0, 0, MPI_COMM_WORLD, &requests[i]);
+        MPI_Waitall(WINDOW, requests, statuses);
+        if (rank == 0)
+            MPI_Recv(NULL, 0, MPI_BYTE, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        else
+            MPI_Send(NULL, 0, MPI_BYTE, 0, 0, MPI_COMM_WORLD);
+    }
+}
+
+static void barriers(uint64_t iters)
+{
+    while (iters--)
+        MPI_Barrier(MPI_COMM_WORLD);
+}
+
+/* Every rank gets rank 0's time, so that all choose the same count for the next trial. */
+static double trial(uint64_t iters)
+{
+    MPI_Barrier(MPI_COMM_WORLD);
+    double start = now_ns();
+    loop(iters);
+    double ns = (now_ns() - start) / (double)iters;
+    MPI_Bcast(&ns, 1, MPI_DOUBLE, 0, MPI_COMM_WORLD);
+    return ns;
+}
+
+static double time_of(void (*chosen)(uint64_t iters))
+{
+    int ranks;
+    MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    if (chosen != barriers && ranks != 2)
+        errx(2, "this test needs 2 ranks");
+    loop = chosen;
+    return median_trial(trial, TRIAL_NS);
+}
+
+static double measure(const char *test)
+{
+    if (strcmp(test, "latency") == 0)
+        return time_of(ping_pong) / 2;
+    if (strcmp(test, "rate") == 0)
+        return 1e3 * WINDOW / time_of(stream);
+    if (strcmp(test, "bw") == 0)
+        return (double)size * WINDOW / time_of(stream);
+    if (strcmp(test, "barrier") == 0)
+        return time_of(barriers);
+    errx(2, "the tests are latency, rate, bw and barrier");
+}
+
+static void report(const char *test, const char *bytes)
+{
+    char *end;
+    long number = strtol(bytes, &end, 10);
+    if (end == bytes || *end || number < 0 || number > MAX_SIZE)
+        errx(2, "give a test, and a size from 0 to %d", MAX_SIZE);
+    size = (int)number;
+    size_t room = ((size_t)size / PAGE + 1) * PAGE;
+    outgoing = aligned_alloc(PAGE, 2 * room);
+    if (!outgoing)
+        errx(EXIT_FAILURE, "out of memory");
+    incoming = (char *)memset(outgoing, 1, 2 * room) + room;
+    double value = measure(test);
+    if (rank == 0)
+        printf("{\"test\": \"%s\", \"size\": %d, \"value\": %g}\n", test, size, value);
+    free(outgoing);
+}
+
+int main(int argc, char **argv)
+{
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    if (argc > 1)
+        report(argv[1], argc == 3 ? argv[2] : "");
+    MPI_Finalize();
+}

@@ -1,0 +1,72 @@
+/*
+ * paths send|reply: 8-byte messages from rank 0 to rank 1 on shm, for callgrind to count. The ranks
+ * take turns and wait outside Weft, so that no call stalls or spins and the counts repeat.
+ */
+#include "contrib/bench/check.h"
+
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define BURST 500
+#define BURSTS 100
+
+enum {
+    COUNT = 1,
+    ECHO
+};
+
+static void on_count(weft_msg_t *msg, void *count)
+{
+    (void)msg;
+    ++*(unsigned *)count;
+}
+
+static void on_echo(weft_msg_t *msg, void *count)
+{
+    ++*(unsigned *)count;
+    check(weft_am_reply(msg, COUNT, NULL, 0, msg->data, msg->size, 0));
+}
+
+static void await(atomic_uint *turn, unsigned wanted)
+{
+    while (*turn != wanted)
+        sched_yield();
+}
+
+int main(int argc, char **argv)
+{
+    unsigned handler = argc > 1 && strcmp(argv[1], "reply") == 0 ? ECHO : COUNT;
+    weft_options_t options = WEFT_OPTIONS_INIT;
+    options.settings = (const char *[]){"conduit=shm", "conduit_credits=1024", NULL};
+    weft_t *w;
+    weft_ep_t *ep;
+    void *turn;
+    unsigned count = 0;
+    check(weft_init(&w, &options));
+    check(weft_ep_create(w, &ep));
+    check(weft_am_register(ep, COUNT, on_count, &count));
+    check(weft_am_register(ep, ECHO, on_echo, &count));
+    check(weft_ep_enable(ep));
+    check(weft_segment_alloc(ep, sizeof(atomic_uint), &turn));
+    check(weft_segment_query(ep, 0, NULL, &turn));
+    check(turn ? weft_barrier(ep, NULL) : WEFT_FAIL(WEFT_ERR_UNSUPPORTED, "no shared memory"));
+
+    unsigned rank = (unsigned)weft_rank(w);
+    for (unsigned burst = 0; burst < BURSTS; burst++) {
+        await(turn, 2 * burst + rank);
+        while (count < (rank ? burst + 1 : burst * (handler == ECHO)) * BURST)
+            check(weft_progress(w));
+        if (rank == 0)
+            check(weft_progress(w)); /* for the credits */
+        for (uint64_t i = 0; rank == 0 && i < BURST; i++)
+            check(weft_am_request(ep, 1, handler, NULL, 0, &i, sizeof i, 0));
+        ++*(atomic_uint *)turn;
+    }
+    await(turn, 2 * BURSTS);
+    if (rank == 0)
+        printf("%d\n", BURST * BURSTS);
+    check(weft_finalize(w));
+}

@@ -1,0 +1,96 @@
+/* A buffer's memory and cursor, and the steps from which packing and unpacking are made. */
+#ifndef DSS_BUFFER_H
+#define DSS_BUFFER_H
+
+#include "dss/type.h"
+
+/* Memory that holds a header and then items. `start` is NULL if there is none yet. */
+struct block {
+    uint8_t *start;
+    uint8_t *items;
+    bool borrowed; /* it has no room, so adding to it moves it */
+};
+
+struct weft_buffer {
+    weft_dss_writer_t out; /* first, for weft_dss_grow; out.at is the end of the items */
+    weft_dss_reader_t in;  /* in.at is the cursor; in.end follows out.at */
+    const struct encoding *encoding;
+    weft_dss_t *dss;
+    struct block block;
+    weft_buffer_kind_t kind;
+
+    /* Of the group being packed or unpacked. Outside any, they never reach a limit. */
+    unsigned depth;
+    bool unpacking;
+    uint64_t items_put;
+    uint64_t items_left;
+
+    /*
+     * What is being added may lie in the buffer itself, and a failure must leave views valid. So
+     * the block from before a call is kept until buffer_settle.
+     */
+    bool moved;
+    struct block old_block;
+    uint8_t *old_end;
+};
+
+static inline size_t buffer_length(const weft_buffer_t *buffer)
+{
+    return (size_t)(buffer->out.at - buffer->block.items);
+}
+
+/* Makes an empty buffer like `model`, in the caller's memory; buffer_fini frees its content. */
+void buffer_init_like(weft_buffer_t *buffer, const weft_buffer_t *model);
+void buffer_fini(weft_buffer_t *buffer);
+
+/* Ends a call that moved the buffer. If it failed, the items are again `length` bytes long. */
+void buffer_settle(weft_buffer_t *buffer, weft_status_t status, size_t length);
+
+/* Ends a call that added to the buffer, and returns its status. */
+static inline weft_status_t buffer_conclude(weft_buffer_t *buffer, weft_status_t status,
+                                            size_t length)
+{
+    if (!LIKELY(status == WEFT_OK && !buffer->moved))
+        buffer_settle(buffer, status, length);
+    buffer->in.end = buffer->out.at;
+    return status;
+}
+
+/* pack.c. On failure the caller takes back what was written. */
+
+weft_status_t pack_item(weft_buffer_t *buffer, const struct type *type, const void *values,
+                        size_t count);
+
+/* unpack.c. On failure the caller puts the cursor back. */
+
+/* Reads a head, of any type. Without a description, *type stays as it is. */
+weft_status_t unpack_any_head(weft_buffer_t *buffer, weft_type_t *type, size_t *count);
+
+/* Reads a head, which must be of `type`. */
+weft_status_t unpack_head(weft_buffer_t *buffer, const struct type *type, size_t *count);
+
+/* Reads the values after a head into zeros, which the caller releases if this fails. */
+weft_status_t unpack_values(weft_buffer_t *buffer, const struct type *type, void *values,
+                            size_t count);
+
+/* Reads them into a new array, or NULL for none. */
+weft_status_t unpack_array(weft_buffer_t *buffer, const struct type *type, void **result,
+                           size_t count);
+
+weft_status_t unpack_view(weft_buffer_t *buffer, const struct type *type, weft_view_t *view);
+
+/* Bracket the items of one group. `outer` keeps the enclosing group's count meanwhile. */
+weft_status_t unpack_enter(weft_buffer_t *buffer, uint64_t *outer);
+void unpack_leave(weft_buffer_t *buffer, uint64_t outer);
+
+/* tagged.c */
+
+/* Reads the head in a tagged value's group, which must be its only item, of one value. */
+weft_status_t tagged_head(weft_buffer_t *buffer, weft_type_t *type);
+
+/* dump.c */
+
+/* Consumes one group of described items, and prints it unless `text` is NULL. */
+weft_status_t dump_group(weft_buffer_t *buffer, weft_type_t type, struct text *text);
+
+#endif

@@ -1,0 +1,109 @@
+/* From values to items. */
+#include "dss/buffer.h"
+
+#include <string.h>
+
+static weft_status_t pack_group(weft_buffer_t *buffer, const struct type *type, const void *value)
+{
+    if (buffer->depth == WEFT_DSS_MAX_DEPTH)
+        return FAIL_TOO_DEEP();
+    const weft_dss_ops_t *encoding = &buffer->encoding->ops;
+    size_t start = buffer_length(buffer);
+    TRY(encoding->put_group(&buffer->out, 0));
+
+    uint64_t outer = buffer->items_put;
+    uint64_t items_left = buffer->items_left;
+    buffer->items_put = 0;
+    buffer->items_left = 0; /* so that a callback cannot read what may yet be taken back */
+    buffer->depth++;
+    weft_status_t status = type->ops->pack(buffer, type, value);
+    uint64_t items = buffer->items_put;
+    buffer->depth--;
+    buffer->items_put = outer;
+    buffer->items_left = items_left;
+    TRY(status);
+    if (items > UINT32_MAX)
+        return WEFT_FAIL(WEFT_ERR_LIMIT, "a value of %s has 2^32 items or more", type->name);
+
+    size_t length = buffer_length(buffer);
+    buffer->out.at = buffer->block.items + start;
+    status = encoding->put_group(&buffer->out, (uint32_t)items);
+    buffer->out.at = buffer->block.items + length;
+    return status;
+}
+
+weft_status_t pack_item(weft_buffer_t *buffer, const struct type *type, const void *values,
+                        size_t count)
+{
+    size_t bytes;
+    if (__builtin_mul_overflow(count, type->shape.size, &bytes) || bytes > PTRDIFF_MAX / 2)
+        return WEFT_FAIL(WEFT_ERR_LIMIT, "no array has %zu values of %s", count, type->name);
+    TRY(buffer->encoding->ops.put_item(&buffer->out, &type->shape, values, count));
+    for (size_t i = 0; !type_is_plain(type) && i < count; i++)
+        TRY(type->shape.form == WEFT_FORM_GROUP
+                ? pack_group(buffer, type, type_at(type, values, i))
+                : type->ops->pack(buffer, type, type_at(type, values, i)));
+    buffer->items_put++;
+    return WEFT_OK;
+}
+
+/* The way that serves every item. It is out of line, so that the short ways stay short. */
+__attribute__((noinline)) static weft_status_t pack_any(weft_buffer_t *buffer, const void *values,
+                                                        size_t count, weft_type_t type)
+{
+    if (!buffer || (!values && count))
+        return WEFT_FAIL(WEFT_ERR_ARGUMENT, "packing needs a buffer and values, not NULL");
+    if (buffer->unpacking)
+        return WEFT_FAIL(WEFT_ERR_STATE, "an unpack callback cannot pack into its buffer");
+    const struct type *found = type_find(buffer->dss, type);
+    if (!found)
+        return WEFT_ERR_NOT_FOUND;
+    size_t length = buffer_length(buffer);
+    return buffer_conclude(buffer, pack_item(buffer, found, values, count), length);
+}
+
+/* `given` is the value as the encoding's shortcut takes it. */
+static inline weft_status_t pack_one(weft_buffer_t *buffer, const struct type *type,
+                                     const void *given, const void *value)
+{
+    if (!LIKELY(buffer->encoding->ops.put_one(&buffer->out, &type->shape, given)))
+        return pack_any(buffer, value, 1, type->shape.type);
+    buffer->in.end = buffer->out.at;
+    buffer->items_put++;
+    return WEFT_OK;
+}
+
+__attribute__((noinline)) static weft_status_t pack_string(weft_buffer_t *buffer, const void *value)
+{
+    const char *string = *(char *const *)value;
+    weft_view_t view = {string, string ? strlen(string) : 0};
+    return pack_one(buffer, &builtin_types[WEFT_TYPE_STRING], &view, value);
+}
+
+weft_status_t weft_dss_pack(weft_buffer_t *buffer, const void *values, size_t count,
+                            weft_type_t type)
+{
+    if (LIKELY(count == 1 && buffer && values && !buffer->unpacking)) {
+        if (type == WEFT_TYPE_STRING)
+            return pack_string(buffer, values);
+        if (LIKELY(type_is_builtin(type) && type_is_plain(&builtin_types[type])))
+            return pack_one(buffer, &builtin_types[type], values, values);
+    }
+    return pack_any(buffer, values, count, type);
+}
+
+weft_status_t weft_dss_packed_size(const weft_buffer_t *buffer, const void *values, size_t count,
+                                   weft_type_t type, size_t *size)
+{
+    if (!buffer || !size || (!values && count))
+        return FAIL_NULL("a buffer, values and a result");
+    /* A trial is right for every encoding and every callback, which a formula cannot be. */
+    weft_buffer_t trial;
+    buffer_init_like(&trial, buffer);
+    trial.out.mode = buffer->out.mode; /* which a tagged value changes for its callbacks */
+    TRY(weft_dss_pack(&trial, values, count, type));
+    *size =
+        buffer_length(buffer) ? buffer_length(&trial) : (size_t)(trial.out.at - trial.block.start);
+    buffer_fini(&trial);
+    return WEFT_OK;
+}

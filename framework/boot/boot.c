@@ -1,0 +1,214 @@
+/* Choosing a boot component, and the checked calls into it. */
+#include "framework/boot/state.h"
+
+#include <assert.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define MAX_DRAIN_MS 2000
+
+struct own_value {
+    struct own_value *next;
+    char key[WEFT_BOOT_MAX_KEY + 1];
+    size_t size;
+    char bytes[];
+};
+
+static const weft_param_t params[] = {
+    {"end_orphans", WEFT_PARAM_BOOL, 3, offsetof(struct boot_config, end_orphans),
+     .default_value = "true", .help = "Have a rank send itself SIGTERM when its launcher is gone"},
+    {0},
+};
+
+const weft_framework_desc_t boot_framework = {
+    .struct_size = sizeof(weft_framework_desc_t),
+    .param_size = sizeof(weft_param_t),
+    .name = "boot",
+    .summary = "how a process learns its rank and finds the others",
+    .version = WEFT_BOOT_VERSION,
+    .params = params,
+    .config_size = sizeof(struct boot_config),
+};
+
+struct opening {
+    weft_t *w;
+    const weft_options_t *options;
+};
+
+static weft_status_t open_component(weft_component_t *component, void *user)
+{
+    const struct opening *opening = user;
+    weft_job_t *job = &opening->w->job;
+    struct boot *boot = opening->w->boot;
+    weft_boot_ops_t ops;
+    weft_component_ops(component, &ops, sizeof ops);
+    if (!ops.open || !ops.close)
+        return WEFT_FAIL(WEFT_ERR_COMPONENT, "it lacks open or close");
+
+    int rank = -1;
+    int size = 0;
+    void *self = NULL;
+    weft_status_t status = ops.open(component, opening->options, &rank, &size, &self);
+    if (status != WEFT_OK)
+        return status;
+    if (rank < 0 || rank >= size) {
+        ops.close(self, false);
+        return WEFT_FAIL(WEFT_ERR_COMPONENT, "it gave rank %d in a job of %d", rank, size);
+    }
+    if (size > 1 && !(ops.put && ops.fence && ops.get)) {
+        ops.close(self, false);
+        return WEFT_FAIL(WEFT_ERR_COMPONENT, "it lacks put, fence or get");
+    }
+    boot->component = component;
+    boot->self = self;
+    boot->ops = ops;
+    job->rank = rank;
+    job->size = size;
+    weft_log(component, 1, "joined as rank %d of %d", rank, size);
+    return WEFT_OK;
+}
+
+static weft_status_t check_options(const weft_options_t *options)
+{
+    if (options->allgather && (options->rank < 0 || options->rank >= options->size))
+        return WEFT_FAIL(WEFT_ERR_ARGUMENT, "the options give rank %d in a job of %d",
+                         options->rank, options->size);
+    if (!options->allgather && (options->rank || options->size))
+        return WEFT_FAIL(WEFT_ERR_ARGUMENT, "the options give a rank or size, but no allgather");
+    return WEFT_OK;
+}
+
+weft_status_t boot_open(weft_t *w, const weft_options_t *options)
+{
+    weft_status_t status = check_options(options);
+    if (status != WEFT_OK)
+        return status;
+    w->boot = calloc(1, sizeof *w->boot);
+    if (!w->boot)
+        return WEFT_FAIL_MEMORY("the boot framework");
+    struct opening opening = {w, options};
+    status =
+        weft_framework_select(weft_mca_framework(w->mca, "boot"), open_component, &opening, NULL);
+    if (status == WEFT_OK)
+        status = boot_watch_launcher(w);
+    return status == WEFT_OK ? boot_identify(w) : status;
+}
+
+void boot_close(weft_t *w, bool clean)
+{
+    struct boot *boot = w->boot;
+    if (!boot)
+        return;
+    w->boot = NULL;
+    weft_watch_destroy(boot->launcher);
+    /* Some launchers kill the job of a rank that leaves uncleanly, before it has said why. */
+    if (boot->component)
+        boot->ops.close(boot->self, clean || boot->settled);
+    while (boot->values) {
+        struct own_value *value = boot->values;
+        boot->values = value->next;
+        free(value);
+    }
+    free(boot);
+}
+
+static const struct own_value *find_own(const struct boot *boot, const char *key)
+{
+    const struct own_value *value = boot->values;
+    while (value && strcmp(value->key, key) != 0)
+        value = value->next;
+    return value;
+}
+
+weft_status_t boot_put(weft_t *w, const char *key, const void *value, size_t size)
+{
+    struct boot *boot = w->boot;
+    assert(strlen(key) <= WEFT_BOOT_MAX_KEY && !find_own(boot, key));
+    if (size > WEFT_BOOT_MAX_VALUE)
+        return WEFT_FAIL(WEFT_ERR_LIMIT, "the start-up value %s has %zu bytes; the limit is %d",
+                         key, size, WEFT_BOOT_MAX_VALUE);
+    struct own_value *own = malloc(sizeof *own + size);
+    if (!own)
+        return WEFT_FAIL_MEMORY("a start-up value");
+    own->next = boot->values;
+    memcpy(own->key, key, strlen(key) + 1);
+    own->size = size;
+    if (size)
+        memcpy(own->bytes, value, size);
+    boot->values = own;
+    weft_log(boot->component, 2, "put %s, %zu bytes", key, size);
+    return w->job.size > 1 ? boot->ops.put(boot->self, key, own->bytes, size) : WEFT_OK;
+}
+
+weft_status_t boot_fence(weft_t *w)
+{
+    struct boot *boot = w->boot;
+    if (boot->broken)
+        return WEFT_FAIL(WEFT_ERR_PEER_LOST, "the job has fallen apart during start-up");
+    boot->settled = false;
+    weft_log(boot->component, 2, "fence");
+    weft_status_t status = w->job.size > 1 ? boot->ops.fence(boot->self) : WEFT_OK;
+    boot->broken = status != WEFT_OK;
+    return status;
+}
+
+void boot_settle(weft_t *w)
+{
+    w->boot->settled = true;
+}
+
+weft_status_t boot_get(weft_t *w, int rank, const char *key, void **value, size_t *size)
+{
+    struct boot *boot = w->boot;
+    assert(rank >= 0 && rank < w->job.size);
+    const struct own_value *own = NULL;
+    void *fetched = NULL;
+    size_t length = 0;
+    if (rank == w->job.rank) {
+        own = find_own(boot, key);
+        if (!own)
+            return WEFT_FAIL(WEFT_ERR_NOT_FOUND, "rank %d published no %s", rank, key);
+        length = own->size;
+    } else {
+        weft_log(boot->component, 2, "get %s from rank %d", key, rank);
+        weft_status_t status = boot->ops.get(boot->self, rank, key, &fetched, &length);
+        if (status != WEFT_OK)
+            return status;
+    }
+    char *bytes = realloc(fetched, length + 1);
+    if (!bytes) {
+        free(fetched);
+        return WEFT_FAIL_MEMORY("a start-up value");
+    }
+    if (own)
+        memcpy(bytes, own->bytes, length);
+    bytes[length] = '\0';
+    *value = bytes;
+    *size = length;
+    return WEFT_OK;
+}
+
+/* A launcher may stop reading once it hears of an abort, as MPICH's does. */
+static void await_reader(int fd)
+{
+    struct stat file;
+    if (fstat(fd, &file) != 0 || !S_ISFIFO(file.st_mode))
+        return;
+    int unread;
+    for (int ms = 0; ms < MAX_DRAIN_MS && ioctl(fd, FIONREAD, &unread) == 0 && unread > 0; ms++)
+        poll(NULL, 0, 1);
+}
+
+void boot_abort(weft_t *w, int code)
+{
+    const struct boot *boot = w->boot;
+    if (!boot || !boot->ops.abort)
+        return;
+    await_reader(STDOUT_FILENO);
+    await_reader(STDERR_FILENO);
+    boot->ops.abort(boot->self, code);
+}

@@ -1,0 +1,36 @@
+/* The boot framework: who this process is, and the exchanges that start a job. */
+#ifndef FRAMEWORK_BOOT_BOOT_H
+#define FRAMEWORK_BOOT_BOOT_H
+
+#include "framework/context.h"
+
+extern const weft_framework_desc_t boot_framework;
+
+/*
+ * Selects a component and fills w->job, in an exchange with every rank. `options` is complete:
+ * never NULL, and of this version's size. boot_close accepts a context where this failed. Unless
+ * the job is settled, closing makes the other ranks' next fence fail, or ends the job.
+ */
+weft_status_t boot_open(weft_t *w, const weft_options_t *options);
+void boot_close(weft_t *w, bool clean);
+
+/*
+ * The component's operations: see weft/component/boot.h. A value from boot_get ends in a NUL that
+ * `size` does not count. Keys that begin with "boot." are taken.
+ */
+weft_status_t boot_put(weft_t *w, const char *key, const void *value, size_t size);
+weft_status_t boot_fence(weft_t *w);
+weft_status_t boot_get(weft_t *w, int rank, const char *key, void **value, size_t *size);
+void boot_abort(weft_t *w, int code);
+
+/* Says that every rank has learnt at the last fence how start-up ends. boot_agree does so too. */
+void boot_settle(weft_t *w);
+
+/*
+ * Collective, and a fence. Each rank brings its result so far (with its last error), and all leave
+ * with a failure if any had one: their own, or else the lowest failing rank's. Rank 0 prints each
+ * distinct warning that the ranks' bases have gathered, once.
+ */
+weft_status_t boot_agree(weft_t *w, weft_status_t status);
+
+#endif

@@ -1,0 +1,33 @@
+/* What the files of the boot framework share. */
+#ifndef FRAMEWORK_BOOT_STATE_H
+#define FRAMEWORK_BOOT_STATE_H
+
+#include "framework/boot/boot.h"
+
+#include <weft/component/boot.h>
+
+#include <limits.h>
+
+struct boot_config {
+    bool end_orphans;
+};
+
+struct boot {
+    weft_component_t *component; /* NULL until one has opened */
+    weft_boot_ops_t ops;
+    void *self;
+    weft_watch_t *launcher;
+    struct own_value *values; /* what this rank put, so that reading it costs no round trip */
+    unsigned agreements;
+    bool settled; /* no rank will come to another fence, and so wait for this one */
+    bool broken;  /* a fence has failed */
+    char host_name[HOST_NAME_MAX + 1];
+};
+
+/* Collective. Fills what w->job holds beyond the rank and size. */
+weft_status_t boot_identify(weft_t *w);
+
+/* Has this process ended, from inside progress, if the launcher dies. */
+weft_status_t boot_watch_launcher(weft_t *w);
+
+#endif

@@ -1,0 +1,165 @@
+#include "framework/conduit/channel.h"
+
+#include "framework/conduit/handler.h"
+#include "framework/conduit/hold.h"
+#include "framework/conduit/op.h"
+#include "framework/conduit/outbox.h"
+#include "framework/conduit/peer.h"
+#include "framework/conduit/split.h"
+
+#include <stdlib.h>
+
+struct channel *channel_with(weft_ep_t *ep, struct peer *peer)
+{
+    struct channel *channel = ep->channels[peer->rank];
+    if (channel)
+        return channel;
+    channel = calloc(1, sizeof *channel);
+    if (!channel) {
+        weft_error_set("out of memory for a channel to a peer");
+        return NULL;
+    }
+    channel->send = peer->transport ? peer->transport->ops.send : NULL;
+    channel->link = peer->link.link;
+    channel->window = (struct credit_window){peer->first_window, peer->first_window, 0};
+    channel->ep = ep;
+    channel->peer = peer;
+    credit_loan_init(&ep->bank, &channel->loan);
+    list_init(&channel->requests);
+    list_init(&channel->long_failures);
+    for (unsigned i = 0; i < WEFT_FRAME_CLASSES; i++)
+        list_init(&channel->held[i]);
+    list_append(&ep->channel_list, &channel->ep_node);
+    outbox_review(channel);
+    return ep->channels[peer->rank] = channel;
+}
+
+weft_status_t channel_get(weft_ep_t *ep, int rank, struct channel **channel)
+{
+    struct peer *peer;
+    weft_status_t status = peer_check_rank(ep->all, rank);
+    if (!status)
+        status = peer_get(ep->all, rank, &peer);
+    if (status)
+        return status;
+    if (peer->loss || peer->bye_sent)
+        return peer_error(peer);
+    *channel = channel_with(ep, peer);
+    return *channel ? WEFT_OK : WEFT_ERR_NO_MEMORY;
+}
+
+static bool has_unanswered(const struct channel *channel)
+{
+    return channel->window.available < channel->window.window || !list_empty(&channel->requests);
+}
+
+void channel_fail(struct channel *channel, weft_status_t status)
+{
+    weft_ep_t *ep = channel->ep;
+    if (has_unanswered(channel))
+        op_fail_flush(ep, status);
+    outbox_purge_requests(channel, status);
+    ep->unflushed -= channel->flushes;
+    channel->flushes = 0;
+    channel->window = (struct credit_window){0};
+    credit_loan_fini(&ep->bank, &channel->loan);
+    hold_discard(channel);
+    split_discard(channel);
+    handler_discard_parts(channel);
+    op_relieve(ep);
+}
+
+void channel_destroy(struct channel *channel)
+{
+    channel_fail(channel, WEFT_ERR_CANCELLED);
+    list_remove(&channel->ep_node);
+    free(channel);
+}
+
+static void lend(struct channel *channel)
+{
+    struct credit_bank *bank = &channel->ep->bank;
+    uint32_t granted = credit_lend(bank, &channel->loan);
+    channel->stats.loans_granted += granted;
+    if (granted)
+        outbox_signal_number(channel->peer, WIRE_GRANT | channel_repay(channel), granted);
+    for (struct credit_loan *loan; (loan = credit_scavenge(bank));) {
+        struct channel *other = CONTAINER_OF(loan, struct channel, loan);
+        outbox_signal_number(other->peer, WIRE_REVOKE | channel_repay(other), loan->revoking);
+    }
+}
+
+void channel_acknowledge(struct channel *channel, uint64_t header)
+{
+    /* While replies are parked, a wider window would only park more. */
+    bool stalled = header & WIRE_STALLED;
+    if (stalled && list_empty(&channel->peer->outbox[WEFT_FRAME_REPLY]))
+        lend(channel);
+    if (channel->loan.owed >= (stalled ? 1 : channel->loan.threshold))
+        outbox_signal(channel->peer, WIRE_CREDITS | channel_repay(channel), NULL, 0);
+}
+
+static void credits_arrived(struct channel *channel)
+{
+    uint32_t returned = credit_yield(&channel->window);
+    channel->stats.loans_returned += returned;
+    if (returned)
+        outbox_signal_number(channel->peer, WIRE_RETURN | channel->ep->header, returned);
+    outbox_review(channel);
+    op_relieve(channel->ep);
+}
+
+bool channel_regain(struct channel *channel, uint64_t header)
+{
+    if (!credit_regain(&channel->window, wire_credits(header)))
+        return false;
+    if (wire_credits(header))
+        credits_arrived(channel);
+    return true;
+}
+
+bool channel_receive(struct channel *channel, struct frame *frame)
+{
+    weft_ep_t *ep = channel->ep;
+    if (wire_type(frame->header) == WIRE_FLUSHED) {
+        if (!channel->flushes)
+            return false;
+        channel->flushes--;
+        ep->unflushed--;
+        return true;
+    }
+
+    const struct wire_number *count = frame_open(frame, sizeof *count);
+    if (!count)
+        return false;
+    if (wire_type(frame->header) == WIRE_GRANT) {
+        if (!credit_borrow(&channel->window, count->value, WIRE_MAX_CREDITS))
+            return false;
+        channel->stats.loans_received += count->value;
+        credits_arrived(channel);
+    } else if (wire_type(frame->header) == WIRE_REVOKE) {
+        if (!credit_owe(&channel->window, count->value))
+            return false;
+        credits_arrived(channel);
+    } else {
+        if (!credit_take_back(&ep->bank, &channel->loan, count->value))
+            return false;
+        channel_acknowledge(channel, 0); /* the threshold has fallen */
+    }
+    return true;
+}
+
+weft_status_t channel_flush(struct channel *channel)
+{
+    if (!has_unanswered(channel) || channel->peer->reaped)
+        return WEFT_OK;
+    struct outgoing *marker;
+    weft_status_t status = outgoing_create(
+        &(struct message){.header = WIRE_FLUSH | channel->ep->header}, KEEP_BORROW, &marker);
+    if (status)
+        return status;
+    channel->flushes++;
+    channel->ep->unflushed++;
+    outbox_post_request(channel, marker);
+    return WEFT_OK;
+}

@@ -1,0 +1,59 @@
+/* The conduit framework, as the rest of the library sees it. Callers hold the context's lock. */
+#ifndef FRAMEWORK_CONDUIT_CONDUIT_H
+#define FRAMEWORK_CONDUIT_CONDUIT_H
+
+#include "framework/context.h"
+
+#include <weft/component/stream.h>
+
+extern const weft_framework_desc_t conduit_framework;
+
+/* Collective, through boot. Opens conduits until every pair of ranks is reached. Sends nothing. */
+weft_status_t conduit_open(weft_t *w);
+
+/* Prints the choice for each peer, if conduit_report asks for it. */
+void conduit_report(weft_t *w);
+
+/*
+ * One round of finalize: finishes this rank's traffic, and agrees with the ranks that are left
+ * whether any was active, here or (`busy`) elsewhere. Returns true if another round is needed.
+ */
+bool conduit_settle(weft_t *w, bool busy);
+
+/* Whether a round has shown that some rank is past its last. Only a death brings that about. */
+bool conduit_some_leaving(const weft_t *w);
+
+/*
+ * After the last round: sets w->leaving, waits until every rank has and is quiet, and takes leave
+ * of each peer. Returns WEFT_ERR_REFUSED if a refusal has gone unreported.
+ */
+weft_status_t conduit_leave(weft_t *w);
+
+/* Frees everything, endpoints included, even if conduit_open failed or never ran. */
+void conduit_close(weft_t *w);
+
+/* The parameter conduit_peer_timeout. */
+uint64_t conduit_peer_timeout_ns(const weft_t *w);
+
+/* The parameters PREFIX_if_include and PREFIX_if_exclude. */
+struct interface_lists {
+    const char *prefix;
+    const char *const *include;
+    const char *const *exclude;
+};
+
+struct interface_lists conduit_lifeline_lists(const weft_t *w);
+
+/*
+ * Listens where `lists` say. Between hosts, empty ones give way to the tcp conduit's and then the
+ * lifelines', so that a user who has kept a job off a network need not say so again.
+ */
+weft_status_t conduit_listen_tcp(weft_t *w, weft_mesh_t *mesh, struct interface_lists lists);
+
+/* Reports a death that was seen some other way. It takes effect in the next turn of the loop. */
+void conduit_peer_lost(weft_t *w, int rank, const char *reason);
+
+/* Makes sure that this rank will be told if that one is, or has been, lost. */
+void conduit_peer_watch(weft_t *w, int rank);
+
+#endif

@@ -1,0 +1,178 @@
+#include "framework/conduit/op.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+weft_status_t op_check_flags(unsigned flags, unsigned allowed, weft_op_t *const *handle)
+{
+    if (flags & ~allowed)
+        return WEFT_FAIL(WEFT_ERR_ARGUMENT, "this call does not take the flags 0x%x",
+                         flags & ~allowed);
+    if ((flags & WEFT_IMPLICIT) && handle)
+        return WEFT_FAIL(WEFT_ERR_ARGUMENT, "WEFT_IMPLICIT takes no handle");
+    return WEFT_OK;
+}
+
+weft_status_t op_again(weft_ep_t *ep, const char *why)
+{
+    ep->wanted = true;
+    weft_error_set(why);
+    return WEFT_ERR_AGAIN;
+}
+
+void op_relieve(weft_ep_t *ep)
+{
+    ep->all->loop->news |= ep->wanted;
+    ep->wanted = false;
+}
+
+static bool has_room(void *user)
+{
+    const weft_ep_t *ep = user;
+    return ep->in_flight < (size_t)ep->all->config->transfers;
+}
+
+weft_status_t op_admit(weft_ep_t *ep, unsigned flags, weft_op_t *const *handle)
+{
+    weft_loop_t *loop = ep->all->loop;
+    bool blocking = !handle && !(flags & WEFT_IMPLICIT);
+    if (blocking && loop->inside)
+        return WEFT_FAIL(WEFT_ERR_IN_CALLBACK,
+                         "a callback may not wait: take a handle, or use WEFT_IMPLICIT");
+    if (!has_room(ep) && (loop->inside || (flags & WEFT_TRY)))
+        return op_again(ep, "conduit_transfers operations are in flight");
+    return loop_wait(loop, has_room, ep, WEFT_FOREVER);
+}
+
+weft_status_t op_create(weft_ep_t *ep, unsigned flags, bool counted, weft_op_t **op)
+{
+    weft_op_t *made = malloc(sizeof *made);
+    if (!made)
+        return WEFT_FAIL_MEMORY("an operation");
+    *made = (weft_op_t){
+        .all = ep->all,
+        .ep = ep,
+        .use = flags & WEFT_IMPLICIT ? OP_IMPLICIT : OP_WAITED,
+        .counted = counted,
+    };
+    list_append(&ep->all->ops, &made->node);
+    ep->in_flight += counted;
+    ep->unflushed += made->use == OP_IMPLICIT;
+    *op = made;
+    return WEFT_OK;
+}
+
+static void destroy(weft_op_t *op)
+{
+    list_remove(&op->node);
+    free(op->error);
+    free(op);
+}
+
+static void uncount(const weft_op_t *op)
+{
+    op->ep->in_flight -= op->counted;
+    op->ep->unflushed -= op->use == OP_IMPLICIT;
+}
+
+void op_discard(weft_op_t *op)
+{
+    if (!op)
+        return;
+    uncount(op);
+    destroy(op);
+}
+
+void op_complete(weft_op_t *op, weft_status_t status)
+{
+    if (!op)
+        return;
+    op->done = true;
+    op->status = status;
+    op->outgoing = NULL;
+    if (op->use == OP_STEP) {
+        op->all->collective_sent = op->all->chores = true;
+        return;
+    }
+    uncount(op);
+    op_relieve(op->ep);
+    op->all->loop->news |= op->use == OP_HANDLE;
+    if (op->use == OP_IMPLICIT) {
+        op_fail_flush(op->ep, status);
+        destroy(op);
+    } else if (status) {
+        op->error = strdup(weft_last_error());
+    }
+}
+
+static weft_status_t restore_error(weft_status_t status, const char *text)
+{
+    if (status)
+        weft_error_set(text ? text : weft_status_name(status));
+    return status;
+}
+
+static bool is_done(void *user)
+{
+    return ((const weft_op_t *)user)->done;
+}
+
+static weft_status_t collect(weft_op_t *op)
+{
+    weft_status_t status = restore_error(op->status, op->error);
+    destroy(op);
+    return status;
+}
+
+weft_status_t op_return(weft_op_t *op, unsigned flags, weft_op_t **handle)
+{
+    if (flags & WEFT_IMPLICIT)
+        return WEFT_OK;
+    if (handle && !op->done) {
+        op->use = OP_HANDLE;
+        *handle = op;
+        return WEFT_OK;
+    }
+    loop_wait(op->all->loop, is_done, op, WEFT_FOREVER);
+    if (handle && !op->status)
+        *handle = NULL;
+    return collect(op);
+}
+
+weft_status_t weft_op_wait(weft_op_t **op, int timeout_ms)
+{
+    if (!op)
+        return WEFT_FAIL(WEFT_ERR_ARGUMENT, "the pointer to the handle is NULL");
+    if (!*op)
+        return WEFT_OK;
+    LOOP_LOCKED((*op)->all->loop);
+    weft_status_t status = loop_wait((*op)->all->loop, is_done, *op, timeout_ms);
+    if (status)
+        return status;
+    status = collect(*op);
+    *op = NULL;
+    return status;
+}
+
+void op_fail_flush(weft_ep_t *ep, weft_status_t status)
+{
+    if (!status || ep->failure)
+        return;
+    ep->failure = status;
+    ep->failure_text = strdup(weft_last_error());
+}
+
+weft_status_t op_take_failure(weft_ep_t *ep)
+{
+    weft_status_t status = restore_error(ep->failure, ep->failure_text);
+    free(ep->failure_text);
+    ep->failure = WEFT_OK;
+    ep->failure_text = NULL;
+    return status;
+}
+
+void op_free_all(struct conduits *all)
+{
+    for (struct list *node; (node = list_pop(&all->ops));)
+        destroy(CONTAINER_OF(node, weft_op_t, node));
+}

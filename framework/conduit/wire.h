@@ -1,0 +1,232 @@
+/*
+ * The wire format. Ranks compare WIRE_VERSION at start-up, so it may change with any release.
+ *
+ * A frame is a header word, then [wire_part] [head] [body]. The operation fixes the head, which is
+ * a multiple of 8 bytes. A body that does not fit travels in parts, each with the whole head.
+ *
+ *   bits  0-3    4-8        9-11   12-19    20-24  25-36     37-47
+ *         class  operation  flags  handler  nargs  endpoint  returned credits
+ */
+#ifndef FRAMEWORK_CONDUIT_WIRE_H
+#define FRAMEWORK_CONDUIT_WIRE_H
+
+#include <weft/am.h>
+#include <weft/component/conduit.h>
+
+#define WIRE_VERSION 0x57460001U /* reads differently in the other byte order */
+
+#define WIRE_OP_SHIFT 4
+#define WIRE_HANDLER_SHIFT 12
+#define WIRE_NARGS_SHIFT 20
+#define WIRE_ENDPOINT_SHIFT 25
+#define WIRE_CREDITS_SHIFT 37
+#define WIRE_ENDPOINTS 4096U
+#define WIRE_MAX_CREDITS 2047U
+
+#define WIRE_TYPE_MASK 0x1FFU  /* class and operation */
+#define WIRE_PART 0x200U       /* a wire_part comes first */
+#define WIRE_STALLED 0x400U    /* this frame spent its sender's last credit */
+#define WIRE_PLAIN_MASK 0xFFEU /* all zero in a whole Short or Medium, request or reply */
+
+#define WIRE_TYPE(class, op) (WEFT_FRAME_##class | (op) << WIRE_OP_SHIFT)
+
+/* Each with its head. `args` are padded to 8 bytes. (c) spends a credit for each frame. */
+enum wire_type {
+    WIRE_REQUEST = WIRE_TYPE(REQUEST, 0),        /* (c) args */
+    WIRE_REQUEST_PACKED = WIRE_TYPE(REQUEST, 1), /* (c) wire_long, args; the data is the body */
+    WIRE_REQUEST_PLACED = WIRE_TYPE(REQUEST, 2), /* (c) likewise; the data is in place already */
+    WIRE_REQUEST_SPLIT = WIRE_TYPE(REQUEST, 3),  /* (c) likewise; WIRE_LONG_DATA brings it */
+    WIRE_FLUSH = WIRE_TYPE(REQUEST, 4),
+    WIRE_BUNDLE = WIRE_TYPE(REQUEST, 5), /* requests: header | size << 48, bytes padded to 8 */
+
+    /* Only this class returns credits, so that none overtakes a parked reply. */
+    WIRE_REPLY = WIRE_TYPE(REPLY, 0),
+    WIRE_REPLY_PACKED = WIRE_TYPE(REPLY, 1),
+    WIRE_REPLY_PLACED = WIRE_TYPE(REPLY, 2),
+    WIRE_REFUSAL = WIRE_TYPE(REPLY, 3), /* wire_refusal, args */
+    WIRE_CREDITS = WIRE_TYPE(REPLY, 4),
+    WIRE_FLUSHED = WIRE_TYPE(REPLY, 5),
+    WIRE_GRANT = WIRE_TYPE(REPLY, 6),  /* wire_number: credits lent */
+    WIRE_REVOKE = WIRE_TYPE(REPLY, 7), /* wire_number: credits wanted back */
+
+    WIRE_RETURN = WIRE_TYPE(SYSTEM, 0),     /* wire_number: credits given back */
+    WIRE_GET = WIRE_TYPE(SYSTEM, 1),        /* wire_ask */
+    WIRE_ATOMIC = WIRE_TYPE(SYSTEM, 2),     /* wire_ask */
+    WIRE_QUERY = WIRE_TYPE(SYSTEM, 3),      /* wire_ask */
+    WIRE_RESULT = WIRE_TYPE(SYSTEM, 4),     /* wire_result */
+    WIRE_COLLECTIVE = WIRE_TYPE(SYSTEM, 5), /* wire_collective */
+    WIRE_MISMATCH = WIRE_TYPE(SYSTEM, 6),   /* wire_number: the rank that saw it */
+    WIRE_BROKEN = WIRE_TYPE(SYSTEM, 7),     /* wire_number: the rank that was lost */
+    WIRE_VOTE = WIRE_TYPE(SYSTEM, 8),       /* wire_number: bits of enum wire_vote */
+    WIRE_VERDICT = WIRE_TYPE(SYSTEM, 9),    /* wire_number: the union of the votes */
+    WIRE_PING = WIRE_TYPE(SYSTEM, 10),
+    WIRE_DROPPED = WIRE_TYPE(SYSTEM, 11),
+    WIRE_BYE = WIRE_TYPE(SYSTEM, 12),
+
+    /* Always in parts, so that the body starts at WEFT_FRAME_HEAD. */
+    WIRE_PUT = WIRE_TYPE(DATA, 0),       /* wire_data */
+    WIRE_GET_DATA = WIRE_TYPE(DATA, 1),  /* wire_data */
+    WIRE_LONG_DATA = WIRE_TYPE(DATA, 2), /* (c) wire_data */
+};
+
+struct wire_part {
+    uint64_t total;
+    uint64_t at;
+};
+
+struct wire_long {
+    uint64_t offset;
+    uint64_t size;
+};
+
+struct wire_refusal {
+    struct wire_long place;
+    uint32_t refusal;
+    uint16_t kind;
+    uint16_t is_request;
+};
+
+enum wire_vote {
+    VOTE_BUSY = 1,     /* another round is needed */
+    VOTE_SETTLING = 2, /* a rank is still in the rounds */
+    VOTE_LEAVING = 4   /* a rank is past them */
+};
+
+struct wire_number {
+    uint64_t value;
+};
+
+struct wire_data {
+    uint64_t token;
+    uint64_t offset;
+};
+
+struct wire_ask {
+    uint64_t token;
+    uint64_t offset;
+    uint64_t value; /* a get's size, or an atomic's operand */
+    uint64_t expected;
+    uint64_t atomic;
+};
+
+struct wire_result {
+    uint64_t token;
+    uint64_t failed;
+    uint64_t value; /* what an atomic found; otherwise, and on failure, the segment's size */
+};
+
+struct wire_collective {
+    uint64_t sequence;
+    uint64_t size;
+    uint64_t shape; /* kind and root, or kind and arithmetic */
+};
+
+#define WIRE_MAX_ARGS_SIZE (WEFT_MAX_ARGS * sizeof(uint32_t))
+#define WIRE_MAX_HEAD (sizeof(struct wire_refusal) + WIRE_MAX_ARGS_SIZE)
+
+_Static_assert(sizeof(struct wire_part) + sizeof(struct wire_data) == WEFT_FRAME_HEAD,
+               "weft_conduit_place reads a part and a head");
+
+static inline uint64_t wire_am(uint64_t handler, uint64_t nargs)
+{
+    return handler << WIRE_HANDLER_SHIFT | nargs << WIRE_NARGS_SHIFT;
+}
+
+static inline enum wire_type wire_type(uint64_t header)
+{
+    return (enum wire_type)(header & WIRE_TYPE_MASK);
+}
+
+static inline unsigned wire_class(uint64_t header)
+{
+    return header & WEFT_FRAME_CLASS_MASK;
+}
+
+static inline unsigned wire_handler(uint64_t header)
+{
+    return header >> WIRE_HANDLER_SHIFT & 0xFFU;
+}
+
+static inline unsigned wire_nargs(uint64_t header)
+{
+    return header >> WIRE_NARGS_SHIFT & 0x1FU;
+}
+
+static inline unsigned wire_endpoint(uint64_t header)
+{
+    return header >> WIRE_ENDPOINT_SHIFT & (WIRE_ENDPOINTS - 1);
+}
+
+static inline uint32_t wire_credits(uint64_t header)
+{
+    return header >> WIRE_CREDITS_SHIFT & WIRE_MAX_CREDITS;
+}
+
+static inline bool wire_spends_credit(uint64_t header)
+{
+    return wire_type(header) == WIRE_LONG_DATA ||
+           (wire_class(header) == WEFT_FRAME_REQUEST && wire_type(header) != WIRE_FLUSH);
+}
+
+/* These two are for the types of requests and replies. */
+static inline bool wire_is_long(enum wire_type type)
+{
+    return type != WIRE_REQUEST && type != WIRE_REPLY;
+}
+
+static inline bool wire_carries_data(enum wire_type type)
+{
+    return !wire_is_long(type) || type == WIRE_REQUEST_PACKED || type == WIRE_REPLY_PACKED;
+}
+
+static inline size_t wire_padded(size_t size)
+{
+    return (size + 7) & ~(size_t)7;
+}
+
+static inline size_t wire_args_size(unsigned nargs)
+{
+    return wire_padded(nargs * sizeof(uint32_t));
+}
+
+/* What is to be sent, before it is cut into frames. */
+struct message {
+    uint64_t header;
+    const void *head;
+    size_t head_size;
+    const void *body;
+    size_t size;
+};
+
+/* What has arrived. After frame_open, `data` is bytes [at, at + size) of a body of `total`. */
+struct frame {
+    uint64_t header;
+    uint8_t *data;
+    size_t size;
+    uint64_t total;
+    uint64_t at;
+};
+
+/* Returns the head and leaves the body, or returns NULL if the sizes do not add up. */
+static inline const void *frame_open(struct frame *frame, size_t head_size)
+{
+    size_t part_size = frame->header & WIRE_PART ? sizeof(struct wire_part) : 0;
+    if (frame->size < part_size + head_size)
+        return NULL;
+    const uint8_t *start = frame->data;
+    frame->data += part_size + head_size;
+    frame->size -= part_size + head_size;
+    struct wire_part part = {frame->size, 0};
+    if (part_size)
+        part = *(const struct wire_part *)start;
+    frame->total = part.total;
+    frame->at = part.at;
+    return part.at <= part.total && frame->size <= part.total - part.at ? start + part_size : NULL;
+}
+
+static inline bool frame_is_last(const struct frame *frame)
+{
+    return frame->at + frame->size == frame->total;
+}
+
+#endif

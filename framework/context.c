@@ -1,0 +1,82 @@
+/* The calls on a context that belong to no framework. */
+#include "framework/context.h"
+
+#include "util/log.h"
+#include "util/status.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+void context_warn(weft_t *w, weft_status_t code, const char *format, ...)
+{
+    char text[ERROR_SIZE];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+    if (w->on_warning)
+        w->on_warning(w, code, text);
+    else
+        log_line("weft: rank %d: warning: %s", w->job.rank, text);
+}
+
+int weft_rank(const weft_t *w)
+{
+    return w ? w->job.rank : CONTEXT_MISSING;
+}
+
+int weft_size(const weft_t *w)
+{
+    return w ? w->job.size : CONTEXT_MISSING;
+}
+
+const weft_job_t *weft_job(const weft_t *w)
+{
+    return &w->job;
+}
+
+weft_mca_t *weft_mca(const weft_t *w)
+{
+    return w->mca;
+}
+
+weft_status_t weft_progress(weft_t *w)
+{
+    if (!w)
+        return CONTEXT_MISSING;
+    LOOP_LOCKED(w->loop);
+    if (w->loop->inside)
+        return WEFT_FAIL(WEFT_ERR_IN_CALLBACK, "a callback may not make progress");
+    loop_turn(w->loop);
+    return WEFT_OK;
+}
+
+weft_status_t weft_wait(weft_t *w, int timeout_ms)
+{
+    if (!w)
+        return CONTEXT_MISSING;
+    LOOP_LOCKED(w->loop);
+    return loop_wait_news(w->loop, timeout_ms);
+}
+
+void weft_wake(weft_t *w)
+{
+    if (w)
+        loop_wake(w->loop);
+}
+
+int weft_fd(weft_t *w)
+{
+    if (!w)
+        return CONTEXT_MISSING;
+    LOOP_LOCKED(w->loop);
+    return loop_fd(w->loop);
+}
+
+weft_status_t weft_arm(weft_t *w, int *timeout_ms)
+{
+    if (!w || !timeout_ms)
+        return WEFT_FAIL(WEFT_ERR_ARGUMENT, "the context or the pointer for the timeout is NULL");
+    LOOP_LOCKED(w->loop);
+    return loop_arm(w->loop, timeout_ms);
+}

@@ -1,0 +1,38 @@
+/* The context as every framework sees it. Each keeps its state behind its own pointer. */
+#ifndef FRAMEWORK_CONTEXT_H
+#define FRAMEWORK_CONTEXT_H
+
+#include "util/loop.h"
+
+#include <weft/component/job.h>
+
+#include <sys/types.h>
+
+struct weft {
+    weft_loop_t *loop;
+    weft_mca_t *mca;
+    weft_job_t job;
+
+    struct weft_dss *dss;
+    struct boot *boot;
+    struct conduits *conduits;
+    struct routed *routed;
+    struct rml *rml;
+    struct notifier *notifier;
+
+    /* How lower frameworks reach higher ones without knowing them. Either may be NULL. */
+    void (*on_warning)(weft_t *w, weft_status_t code, const char *text);
+    void (*on_peer_lost)(weft_t *w, int rank, const char *reason);
+
+    pid_t pid;    /* of the process that made it */
+    bool leaving; /* no rank has more to send, so a connection that ends is no loss */
+    struct progress_thread *thread;
+};
+
+#define CONTEXT_MISSING WEFT_FAIL(WEFT_ERR_ARGUMENT, "the context is NULL")
+#define CONTEXT_IN_CALLBACK WEFT_FAIL(WEFT_ERR_IN_CALLBACK, "a callback may not wait")
+
+/* A warning at run time: to the notifier while there is one, otherwise to standard error. */
+void context_warn(weft_t *w, weft_status_t code, const char *format, ...) WEFT_PRINTF(3);
+
+#endif

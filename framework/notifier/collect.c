@@ -1,0 +1,171 @@
+/*
+ * Asking ranks about themselves. A question is an id and what is wanted; its answer is the id, a
+ * status and the rows. Each question has a receive of its own, which tells of a rank that is lost
+ * and takes an answer that comes too late.
+ */
+#include "framework/notifier/state.h"
+
+#include <stdlib.h>
+
+struct answer {
+    weft_buffer_t *rows;
+    weft_status_t status; /* WEFT_ERR_TIMEOUT while it is awaited */
+};
+
+struct collection {
+    struct list node;
+    uint64_t id;
+    weft_name_t first;
+    uint32_t count;
+    uint32_t awaited;
+    struct answer answers[];
+};
+
+weft_status_t described_buffer(weft_t *w, weft_buffer_t **buffer)
+{
+    weft_status_t status = weft_buffer_create(w, buffer);
+    return status ? status : weft_buffer_set_kind(*buffer, WEFT_BUFFER_DESCRIBED);
+}
+
+static weft_status_t send_pair(weft_t *w, weft_name_t to, uint32_t tag, uint64_t id, int32_t word,
+                               const weft_buffer_t *rows)
+{
+    weft_buffer_t *buffer = NULL;
+    weft_status_t status = described_buffer(w, &buffer);
+    if (!status)
+        status = WEFT_PACK(buffer, id);
+    if (!status)
+        status = WEFT_PACK(buffer, word);
+    if (!status && rows)
+        status = weft_buffer_copy_payload(buffer, rows);
+    if (!status)
+        status = weft_rml_send(w, to, tag, &buffer, NULL, NULL);
+    weft_buffer_destroy(buffer);
+    return status;
+}
+
+static bool read_pair(const weft_rml_msg_t *msg, uint64_t *id, int32_t *word)
+{
+    return !msg->status && !WEFT_UNPACK(msg->buffer, id) && !WEFT_UNPACK(msg->buffer, word);
+}
+
+static void on_question(weft_rml_msg_t *msg, void *notifier)
+{
+    uint64_t id;
+    int32_t question;
+    if (!read_pair(msg, &id, &question))
+        return;
+    weft_buffer_t *rows = NULL;
+    weft_status_t status = described_buffer(msg->weft, &rows);
+    if (!status && question == QUESTION_REPORT)
+        status = report_rank(msg->weft, rows);
+    if (!status)
+        status = faults_report(notifier, rows);
+    send_pair(msg->weft, msg->peer, RML_TAG_ANSWER, id, status, status ? NULL : rows);
+    weft_buffer_destroy(rows);
+}
+
+weft_status_t collect_serve(struct notifier *notifier)
+{
+    return weft_rml_recv(notifier->w, WEFT_NAME_ANY, RML_TAG_QUESTION, WEFT_RML_PERSISTENT,
+                         on_question, notifier);
+}
+
+static void on_answer(weft_rml_msg_t *msg, void *user)
+{
+    struct notifier *notifier = user;
+    uint64_t id = 0;
+    int32_t status;
+    bool answered = read_pair(msg, &id, &status);
+    if (!answered)
+        status = msg->status ? msg->status : WEFT_ERR_MALFORMED;
+    LIST_EACH (node, &notifier->collections) {
+        struct collection *collection = CONTAINER_OF(node, struct collection, node);
+        uint32_t at = msg->peer.vpid - collection->first.vpid;
+        if ((answered && id != collection->id) || msg->peer.jobid != collection->first.jobid ||
+            at >= collection->count || collection->answers[at].status != WEFT_ERR_TIMEOUT)
+            continue;
+        collection->awaited--;
+        collection->answers[at] = (struct answer){status ? NULL : msg->buffer, status};
+        if (!status)
+            msg->buffer = NULL;
+    }
+}
+
+static void ask(struct notifier *notifier, struct collection *collection, enum question question)
+{
+    for (uint32_t i = 0; i < collection->count; i++) {
+        weft_name_t name = {collection->first.jobid, collection->first.vpid + i};
+        weft_status_t status =
+            send_pair(notifier->w, name, RML_TAG_QUESTION, collection->id, (int32_t)question, NULL);
+        if (!status)
+            status = weft_rml_recv(notifier->w, name, RML_TAG_ANSWER, 0, on_answer, notifier);
+        collection->answers[i].status = status ? status : WEFT_ERR_TIMEOUT;
+        collection->awaited += !status;
+    }
+}
+
+static bool is_complete(void *user)
+{
+    return ((const struct collection *)user)->awaited == 0;
+}
+
+static weft_status_t hand_over(struct collection *collection, weft_report_fn *fn, void *user)
+{
+    weft_status_t status = WEFT_OK;
+    uint32_t silent = 0;
+    int first = 0;
+    for (uint32_t i = 0; i < collection->count; i++) {
+        const struct answer *answer = &collection->answers[i];
+        int rank = (int)(collection->first.vpid + i);
+        fn(rank, answer->status, answer->rows, user);
+        weft_buffer_destroy(answer->rows);
+        if (answer->status && silent++ == 0) {
+            status = answer->status;
+            first = rank;
+        }
+    }
+    if (status)
+        weft_error_format("%u of the ranks did not answer; the first is rank %d, with %s", silent,
+                          first, weft_status_name(status));
+    return status;
+}
+
+weft_status_t collect(weft_t *w, enum question question, weft_name_t from, int timeout_ms,
+                      weft_report_fn *fn, void *user)
+{
+    NOTIFIER_ENTER(w);
+    if (!fn)
+        return WEFT_FAIL(WEFT_ERR_ARGUMENT, "collecting needs a callback");
+    if (w->loop->inside)
+        return CONTEXT_IN_CALLBACK;
+    int size;
+    weft_status_t status = weft_rml_job(w, from.jobid, &size, NULL);
+    if (status)
+        return status;
+    bool all = from.vpid == WEFT_NAME_WILDCARD;
+    if (!all && from.vpid >= (uint32_t)size)
+        return WEFT_FAIL(WEFT_ERR_ARGUMENT, "there is no rank %u in a job of %d", from.vpid, size);
+    uint32_t count = all ? (uint32_t)size : 1;
+    struct collection *collection = calloc(1, sizeof *collection + count * sizeof(struct answer));
+    if (!collection)
+        return WEFT_FAIL_MEMORY("the ranks' answers");
+    collection->id = ++notifier->last_collection;
+    collection->first = (weft_name_t){from.jobid, all ? 0 : from.vpid};
+    collection->count = count;
+    list_append(&notifier->collections, &collection->node);
+    ask(notifier, collection, question);
+    loop_wait(w->loop, is_complete, collection, timeout_ms);
+    list_remove(&collection->node);
+    w->loop->inside = true; /* `fn` is a callback like any other */
+    status = hand_over(collection, fn, user);
+    w->loop->inside = false;
+    free(collection);
+    return status;
+}
+
+weft_status_t weft_report_collect(weft_t *w, weft_name_t from, int timeout_ms, weft_report_fn *fn,
+                                  void *user)
+{
+    return collect(w, QUESTION_REPORT, from, timeout_ms, fn, user);
+}

@@ -1,0 +1,377 @@
+/*
+ * Links between neighbours, and relaying.
+ *
+ * News of a lost rank crosses a link before any later packet that is being relayed. So each relay
+ * knows all that the sender knew, and what is sent again cannot run into the same dead rank.
+ */
+#include "framework/rml/state.h"
+#include "framework/routed/routed.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct copy {
+    struct list node;
+    struct packet packet;
+    char body[];
+};
+
+static const struct {
+    weft_status_t status;
+    const char *cause;
+} bounces[BOUNCES] = {
+    [BOUNCE_NO_ROUTE] = {WEFT_ERR_UNREACHABLE, "a relay found no route"},
+    [BOUNCE_PURGED] = {WEFT_ERR_CANCELLED, "a relay purged its next hop"},
+    [BOUNCE_NO_MEMORY] = {WEFT_ERR_NO_MEMORY, "a relay or the addressee ran out of memory"},
+};
+
+static struct copy *copy_of(struct list *node)
+{
+    return CONTAINER_OF(node, struct copy, node);
+}
+
+struct peer *link_towards(struct rml *rml, weft_name_t name)
+{
+    struct peer *hop = NULL;
+    if (is_client(rml, name) && rml->name.vpid == 0) {
+        hop = rml_peer_find(rml, name);
+    } else if (is_rank(rml, name) || is_client(rml, name)) {
+        int rank = is_client(rml, name) ? 0 : (int)name.vpid;
+        if (rml->lost[rank])
+            rank = -1;
+        else if (rank != rml->w->job.rank)
+            rank = routed_next_hop(rml->w, rank, rml->lost);
+        if (rank >= 0 && rml_peer_get(rml, weft_rml_name(rml->w, rank), &hop) != WEFT_OK)
+            return NULL;
+    } else {
+        hop = rml_peer_server(rml, name.jobid);
+    }
+    if (!hop)
+        weft_error_format("no route leads to %s", NAME_TEXT(name));
+    return hop;
+}
+
+static weft_status_t connect_rank(struct peer *hop)
+{
+    struct rml *rml = hop->rml;
+    int rank = (int)hop->name.vpid;
+    char *published = NULL;
+    weft_status_t status = WEFT_OK;
+    if (rml->ops.connect && !hop->addresses)
+        status = address_published(rml, rank, &published);
+    if (rml->ops.connect && !status)
+        status = rml->ops.connect(rml->self, rank, published ? published : hop->addresses);
+    free(published);
+    hop->link.connected = !status;
+    return status;
+}
+
+static weft_status_t transmit(struct peer *hop, const struct packet *packet)
+{
+    struct rml *rml = hop->rml;
+    uint8_t header[PACKET_HEADER];
+    packet_encode(packet, header);
+    if (hop->link.stream) {
+        weft_status_t status = weft_stream_send(hop->link.stream, 0, header, sizeof header,
+                                                packet->body, packet->size);
+        /* The stream reports its own end, after the packets that are still to be read. */
+        return status == WEFT_ERR_PEER_LOST ? WEFT_ERR_AGAIN : status;
+    }
+    weft_status_t status = hop->link.connected ? WEFT_OK : connect_rank(hop);
+    return status ? status
+                  : rml->ops.send(rml->self, (int)hop->name.vpid, header, sizeof header,
+                                  packet->body, packet->size);
+}
+
+static bool write_packet(struct peer *hop, const struct packet *packet)
+{
+    if (hop->gone || hop->link.blocked)
+        return false;
+    hop->link.used = true;
+    weft_status_t status = transmit(hop, packet);
+    if (status == WEFT_ERR_AGAIN)
+        hop->link.blocked = true;
+    else if (status)
+        rml_peer_lose(hop, WEFT_ERR_PEER_LOST, weft_last_error());
+    return !status;
+}
+
+static bool keep_copy(struct list *queue, const struct packet *packet)
+{
+    struct copy *copy = malloc(sizeof *copy + packet->size);
+    if (!copy)
+        return false;
+    copy->packet = *packet;
+    copy->packet.body = packet->size ? memcpy(copy->body, packet->body, packet->size) : NULL;
+    list_append(queue, &copy->node);
+    return true;
+}
+
+/* Sends or queues. Returns false if there is no memory for that. */
+static bool put(struct peer *hop, const struct packet *packet)
+{
+    if (is_self(hop)) {
+        link_ready(hop);
+        return keep_copy(&hop->link.backlog, packet);
+    }
+    return (list_empty(&hop->link.backlog) && write_packet(hop, packet)) || hop->gone ||
+           keep_copy(&hop->link.backlog, packet);
+}
+
+/* Nothing would repeat such a packet, so a link that cannot take it is given up. */
+static void put_or_break(struct peer *hop, const struct packet *packet)
+{
+    if (!put(hop, packet))
+        rml_peer_lose(hop, WEFT_ERR_PEER_LOST, "this process had no memory for a packet to it");
+}
+
+static struct packet news_of(const struct rml *rml, weft_name_t whom, weft_name_t gone)
+{
+    return (struct packet){
+        .kind = PACKET_LOST, .source = rml->name, .dest = whom, .seq = name_key(gone)};
+}
+
+void link_tell_losses(struct peer *hop)
+{
+    struct rml *rml = hop->rml;
+    while (hop->link.relays && !hop->server && hop->link.told < rml->loss_count) {
+        weft_name_t lost = weft_rml_name(rml->w, rml->losses[hop->link.told++]);
+        struct packet news = news_of(rml, hop->name, lost);
+        put_or_break(hop, &news);
+    }
+}
+
+/* `near` is this side's end of a packet that crosses the link, and `far` the other. */
+static void note_crossing(struct peer *hop, weft_name_t near, weft_name_t far)
+{
+    if (name_equal(near, own_name(hop)) && name_equal(far, hop->name))
+        return;
+    hop->link.relays = true;
+    link_tell_losses(hop);
+}
+
+bool link_try(struct peer *hop, const struct packet *packet)
+{
+    if (is_self(hop))
+        return put(hop, packet);
+    note_crossing(hop, packet->source, packet->dest);
+    return list_empty(&hop->link.backlog) && write_packet(hop, packet);
+}
+
+static void send_word(struct rml *rml, const struct packet *packet)
+{
+    struct peer *hop = link_towards(rml, packet->dest);
+    if (!hop)
+        return;
+    note_crossing(hop, packet->source, packet->dest);
+    put_or_break(hop, packet);
+}
+
+void link_tell_gone(struct rml *rml, weft_name_t whom, weft_name_t gone)
+{
+    struct packet news = news_of(rml, whom, gone);
+    send_word(rml, &news);
+}
+
+/* Drops a fragment, and tells its sender why. */
+static void bounce_back(struct peer *from, const struct packet *packet, enum bounce why)
+{
+    if (packet->kind != PACKET_DATA)
+        return;
+    const struct packet bounce = {
+        .kind = PACKET_BOUNCE,
+        .lane = packet->lane,
+        .source = own_name(from),
+        .dest = packet->source,
+        .tag = why,
+        .seq = packet->seq,
+        .base = name_key(packet->dest),
+    };
+    send_word(from->rml, &bounce);
+}
+
+/* At the head: remembers who has dealt with a client. Returns false without memory. */
+static bool note_partner(struct peer *client, weft_name_t partner)
+{
+    if (!client->link.stream || table_find(&client->partners, name_key(partner)))
+        return true;
+    struct entry *entry = malloc(sizeof *entry);
+    if (entry)
+        table_add(&client->partners, entry, name_key(partner));
+    return entry;
+}
+
+static void relay(struct peer *from, struct packet *packet)
+{
+    struct rml *rml = from->rml;
+    weft_name_t dest = packet->dest;
+    if (is_rank(rml, dest)
+            ? rml->lost[dest.vpid]
+            : is_client(rml, dest) && rml->name.vpid == 0 && !rml_peer_find(rml, dest)) {
+        if (packet->kind == PACKET_DATA || packet->ask)
+            link_tell_gone(rml, packet->source, dest);
+        return;
+    }
+    /* Each loss on the way may start the route anew, so only a loop gets past this many hops. */
+    bool looping = ++packet->hops > ((uint64_t)rml->w->job.size + 2) * (rml->loss_count + 1);
+    struct peer *hop = looping || from->server ? NULL : link_towards(rml, dest);
+    if (!hop || hop->server) {
+        bounce_back(from, packet, BOUNCE_NO_ROUTE);
+        return;
+    }
+    rml->stats.packets_relayed++;
+    note_crossing(hop, packet->source, dest);
+    bool noted = note_partner(from, dest) && note_partner(hop, packet->source);
+    if (packet->kind != PACKET_DATA)
+        put_or_break(hop, packet);
+    else if (!noted || !(hop->purged ? keep_copy(&hop->link.held, packet) : put(hop, packet)))
+        bounce_back(from, packet, BOUNCE_NO_MEMORY);
+}
+
+static void hear_of_loss(struct peer *hop, weft_name_t name)
+{
+    struct rml *rml = hop->rml;
+    struct peer *peer = rml_peer_find(rml, name);
+    if (hop->server) {
+        if (peer && rml_peer_server(rml, name.jobid) == hop)
+            rml_peer_lose(peer, WEFT_ERR_PEER_LOST, "its job reports that it is gone");
+        LIST_EACH (node, &rml->living) {
+            peer = CONTAINER_OF(node, struct peer, node);
+            for (int id = 0; id < LANES && peer->relayed && peer->via == hop; id++)
+                lane_rewind(&peer->lanes[id]);
+        }
+    } else if (is_rank(rml, name)) {
+        rank_lose(rml, (int)name.vpid, "a relay of rml messages has lost it");
+    } else if (peer && is_client(rml, name) && !peer->link.stream) {
+        rml_peer_lose(peer, WEFT_ERR_PEER_LOST, "it has left the head");
+    }
+}
+
+static void hear_of_bounce(struct rml *rml, const struct packet *packet)
+{
+    struct peer *peer = rml_peer_find(rml, name_of_key(packet->base));
+    if (peer && packet->seq >= peer->lanes[packet->lane].acked)
+        lane_fail(&peer->lanes[packet->lane], bounces[packet->tag].status,
+                  bounces[packet->tag].cause);
+}
+
+static void accept_packet(struct peer *hop, const struct packet *packet)
+{
+    if (packet->kind == PACKET_LOST) {
+        hear_of_loss(hop, name_of_key(packet->seq));
+        return;
+    }
+    if (packet->kind == PACKET_BOUNCE) {
+        hear_of_bounce(hop->rml, packet);
+        return;
+    }
+    struct peer *peer = hop;
+    weft_status_t status = WEFT_OK;
+    if (!name_equal(packet->source, hop->name))
+        status = rml_peer_get(hop->rml, packet->source, &peer);
+    if (!status && !peer->gone) {
+        peer->relayed |= peer != hop;
+        if (!lane_receive(&peer->lanes[packet->lane], packet))
+            status = WEFT_ERR_NO_MEMORY;
+    }
+    if (status == WEFT_ERR_NO_MEMORY)
+        bounce_back(hop, packet, BOUNCE_NO_MEMORY);
+}
+
+/* A client speaks for itself alone, and a server for its own job. */
+static bool may_send(const struct peer *hop, const struct packet *packet)
+{
+    if (hop->server)
+        return rml_peer_server(hop->rml, packet->source.jobid) == hop;
+    if (hop->link.stream)
+        return name_equal(packet->source, hop->name) && packet->kind != PACKET_LOST;
+    return is_rank(hop->rml, packet->source) || is_client(hop->rml, packet->source);
+}
+
+void link_deliver(struct peer *hop, const void *bytes, size_t size)
+{
+    struct packet packet;
+    if (hop->gone)
+        return;
+    if (!packet_decode(&packet, bytes, size) || !may_send(hop, &packet)) {
+        rml_peer_lose(hop, WEFT_ERR_PEER_LOST, "it sent a malformed rml packet");
+        return;
+    }
+    hop->link.used = true;
+    note_crossing(hop, packet.dest, packet.source);
+    if (name_equal(packet.dest, own_name(hop)))
+        accept_packet(hop, &packet);
+    else
+        relay(hop, &packet);
+}
+
+void link_ready(struct peer *hop)
+{
+    hop->link.blocked = false;
+    if (hop->gone || list_linked(&hop->link.node))
+        return;
+    list_append(&hop->rml->unblocked, &hop->link.node);
+    rml_schedule(hop->rml);
+}
+
+static void wake_lanes(struct link *link)
+{
+    for (struct list *node; (node = list_pop(&link->waiting));)
+        lane_schedule(CONTAINER_OF(node, struct lane, node));
+}
+
+static void drain(struct peer *hop)
+{
+    struct link *link = &hop->link;
+    LIST_EACH (node, &link->backlog) {
+        struct copy *copy = copy_of(node);
+        if (is_self(hop))
+            accept_packet(hop, &copy->packet);
+        else if (!write_packet(hop, &copy->packet))
+            return;
+        list_remove(node);
+        free(copy);
+    }
+    wake_lanes(link);
+}
+
+void links_step(struct rml *rml)
+{
+    struct list batch;
+    list_move(&batch, &rml->unblocked);
+    for (struct list *node; (node = list_pop(&batch));)
+        drain(CONTAINER_OF(node, struct peer, link.node));
+}
+
+void link_purge(struct peer *hop)
+{
+    LIST_EACH (node, &hop->link.backlog) {
+        if (copy_of(node)->packet.kind == PACKET_DATA) {
+            list_remove(node);
+            list_append(&hop->link.held, node);
+        }
+    }
+    for (struct list *node; (node = list_pop(&hop->link.held));) {
+        bounce_back(hop, &copy_of(node)->packet, BOUNCE_PURGED);
+        free(copy_of(node));
+    }
+}
+
+/* Requests for acknowledgement may have passed the held fragments, so these ask again. */
+void link_resume(struct peer *hop)
+{
+    for (struct list *node; (node = list_pop(&hop->link.held));) {
+        copy_of(node)->packet.ask = true;
+        list_append(&hop->link.backlog, node);
+    }
+    link_ready(hop);
+}
+
+void link_fini(struct peer *hop)
+{
+    struct link *link = &hop->link;
+    for (struct list *node; (node = list_pop(&link->backlog)) || (node = list_pop(&link->held));)
+        free(copy_of(node));
+    list_remove(&link->node);
+    wake_lanes(link);
+}

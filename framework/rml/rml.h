@@ -1,0 +1,42 @@
+/* The rml framework, as init, finalize and the notifier see it. state.h explains its parts. */
+#ifndef FRAMEWORK_RML_RML_H
+#define FRAMEWORK_RML_RML_H
+
+#include "framework/context.h"
+
+#include <weft/rml.h>
+
+/* Weft's own tags. The notifier component hnp has two from WEFT_RML_TAG_WEFT + 16. */
+#define RML_TAG_PING WEFT_RML_TAG_WEFT
+#define RML_TAG_QUESTION (WEFT_RML_TAG_WEFT + 1)
+#define RML_TAG_ANSWER (WEFT_RML_TAG_WEFT + 2)
+
+#define RML_HOST_SIZE 256
+
+extern const weft_framework_desc_t rml_framework;
+
+/* After routed_open: selects a component and publishes its addresses, without communicating. */
+weft_status_t rml_open(weft_t *w);
+
+/* Collective, after the last fence. */
+weft_status_t rml_start(weft_t *w);
+
+/*
+ * For finalize. Waits until all that was sent is delivered or has failed, and returns whether
+ * anything was sent within the job since the last call. From the first call on, no sender is held
+ * back. After rml_stop it returns false at once.
+ */
+bool rml_flush(weft_t *w);
+
+/*
+ * Once no rank has more to send, rml_stop fails what is unfinished, through its
+ * callbacks, and refuses all that follows. Both accept a context where rml_open failed or never
+ * ran.
+ */
+void rml_stop(weft_t *w);
+void rml_close(weft_t *w);
+
+/* The name of a rank's host, or an empty string if it cannot be had. */
+void rml_host(weft_t *w, int rank, char host[RML_HOST_SIZE]);
+
+#endif

@@ -1,0 +1,180 @@
+/* Init and finalize: the one file that knows every framework. */
+#include "dss/dss.h"
+#include "framework/boot/boot.h"
+#include "framework/conduit/conduit.h"
+#include "framework/notifier/notifier.h"
+#include "framework/rml/rml.h"
+#include "framework/routed/routed.h"
+#include "framework/thread.h"
+#include "util/sized.h"
+#include "util/status.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+const weft_framework_desc_t *const *weft_frameworks(void)
+{
+    static const weft_framework_desc_t *const frameworks[] = {
+        &boot_framework,     &conduit_framework, &rml_framework, &routed_framework,
+        &notifier_framework, &dss_framework,     NULL,
+    };
+    return frameworks;
+}
+
+static weft_status_t read_options(const weft_options_t *given, weft_options_t *options)
+{
+    *options = (weft_options_t)WEFT_OPTIONS_INIT;
+    if (!given)
+        return WEFT_OK;
+    weft_status_t status =
+        sized_take(options, sizeof *options, given, given->struct_size, "weft_options_t");
+    if (status)
+        return status;
+    options->struct_size = sizeof *options;
+    if (options->flags & ~(uint64_t)(WEFT_THREAD_SAFE | WEFT_PROGRESS_THREAD))
+        return WEFT_FAIL(WEFT_ERR_ARGUMENT, "the options have a flag that Weft %s lacks",
+                         weft_version());
+    return WEFT_OK;
+}
+
+static weft_status_t open_frameworks(weft_t *w, const weft_options_t *options)
+{
+    weft_status_t status = boot_open(w, options);
+    if (!status)
+        status = conduit_open(w);
+    if (status)
+        return status;
+
+    /* What follows can fail on one rank alone, so all agree on it. */
+    status = dss_open(&w->dss, w->mca, w->loop);
+    if (!status)
+        status = routed_open(w);
+    if (!status)
+        status = rml_open(w);
+    if (!status)
+        status = notifier_open(w);
+    status = boot_agree(w, status);
+
+    /* Frames may flow from here on. */
+    if (!status)
+        status = rml_start(w);
+    if (status)
+        return status;
+    notifier_start(w);
+    conduit_report(w);
+    return WEFT_OK;
+}
+
+static void close_frameworks(weft_t *w, bool clean)
+{
+    rml_stop(w);
+    notifier_close(w);
+    rml_close(w);
+    routed_close(w);
+    conduit_close(w);
+    boot_close(w, clean);
+}
+
+static void destroy(weft_t *w, bool clean)
+{
+    if (w->loop) {
+        LOOP_LOCKED(w->loop);
+        close_frameworks(w, clean);
+    }
+    dss_close(w->dss);
+    loop_destroy(w->loop);
+    weft_mca_destroy(w->mca);
+    explicit_bzero(w, sizeof *w);
+    free(w);
+}
+
+static weft_status_t start(weft_t *w, const weft_options_t *options)
+{
+    weft_mca_options_t base = {
+        .struct_size = sizeof base,
+        .frameworks = weft_frameworks(),
+        .settings = options->settings,
+    };
+    weft_status_t status = weft_mca_create(&w->mca, &base);
+    if (!status)
+        status = loop_create(&w->loop, options->flags & (WEFT_THREAD_SAFE | WEFT_PROGRESS_THREAD));
+    if (status)
+        return status;
+    w->job.struct_size = sizeof w->job;
+    w->job.loop = w->loop;
+
+    LOOP_LOCKED(w->loop);
+    status = open_frameworks(w, options);
+    w->loop->news = false;
+    if (!status && (options->flags & WEFT_PROGRESS_THREAD))
+        status = thread_start(w);
+    return status;
+}
+
+weft_status_t weft_init(weft_t **w, const weft_options_t *options)
+{
+    if (!w)
+        return WEFT_FAIL(WEFT_ERR_ARGUMENT, "the pointer for the context is NULL");
+    weft_options_t complete;
+    weft_status_t status = read_options(options, &complete);
+    if (status)
+        return status;
+    weft_t *made = calloc(1, sizeof *made);
+    if (!made)
+        return WEFT_FAIL_MEMORY("the context");
+    made->pid = getpid();
+    status = start(made, &complete);
+    if (status) {
+        struct saved_error cause;
+        error_save(&cause);
+        destroy(made, false);
+        weft_error_set(cause.text);
+        return status;
+    }
+    *w = made;
+    return WEFT_OK;
+}
+
+static bool in_callback(weft_t *w)
+{
+    LOOP_LOCKED(w->loop);
+    return w->loop->inside;
+}
+
+static weft_status_t leave(weft_t *w)
+{
+    LOOP_LOCKED(w->loop);
+    while (conduit_settle(w, rml_flush(w)))
+        if (conduit_some_leaving(w))
+            rml_stop(w); /* that rank's has stopped, and would confirm nothing */
+    rml_stop(w);
+    return conduit_leave(w);
+}
+
+weft_status_t weft_finalize(weft_t *w)
+{
+    /* A forked child often gets here through its parent's exit handlers. */
+    if (!w || w->pid != getpid())
+        return WEFT_OK;
+    if (in_callback(w))
+        return CONTEXT_IN_CALLBACK;
+    thread_stop(w);
+    weft_status_t status = leave(w);
+    struct saved_error cause;
+    error_save(&cause);
+    destroy(w, true);
+    weft_error_set(cause.text);
+    return status;
+}
+
+/* It waits for no lock for long, as a signal may have stopped the thread that holds it. */
+void weft_abort(weft_t *w, int code)
+{
+    notifier_abort();
+    fflush(NULL);
+    if (w)
+        boot_abort(w, code);
+    _exit(code);
+}

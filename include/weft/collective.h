@@ -1,0 +1,47 @@
+/*
+ * Collectives, in a logarithmic number of rounds.
+ *
+ * Every rank starts an endpoint's collectives in the same order and with the same sizes; several
+ * may be in flight. A rank that sees a mismatch fails with WEFT_ERR_ARGUMENT, and the endpoint's
+ * collectives then fail everywhere. They do not flush: see weft_flush.
+ */
+#ifndef WEFT_COLLECTIVE_H
+#define WEFT_COLLECTIVE_H
+
+#include <weft/endpoint.h>
+
+WEFT_BEGIN_DECLS
+
+typedef enum weft_number {
+    WEFT_NUMBER_INT32 = 0,
+    WEFT_NUMBER_UINT32 = 1,
+    WEFT_NUMBER_INT64 = 2,
+    WEFT_NUMBER_UINT64 = 3,
+    WEFT_NUMBER_DOUBLE = 4
+} weft_number_t;
+
+typedef enum weft_reduce {
+    WEFT_REDUCE_SUM = 0, /* integers wrap */
+    WEFT_REDUCE_MIN = 1, /* a NaN wins, here and in MAX */
+    WEFT_REDUCE_MAX = 2,
+    WEFT_REDUCE_AND = 3, /* bitwise, so for integers only */
+    WEFT_REDUCE_OR = 4
+} weft_reduce_t;
+
+WEFT_API weft_status_t weft_barrier(weft_ep_t *ep, weft_op_t **op);
+
+/* Copies `size` bytes at `data` from `root` to every other rank. */
+WEFT_API weft_status_t weft_broadcast(weft_ep_t *ep, int root, void *data, size_t size,
+                                      weft_op_t **op);
+
+/* Fills `dst` with every rank's `size` bytes, in rank order. `src` may lie inside `dst`. */
+WEFT_API weft_status_t weft_allgather(weft_ep_t *ep, const void *src, void *dst, size_t size,
+                                      weft_op_t **op);
+
+/* Combines `count` numbers, element by element; all ranks get the same bits. `src` may be `dst`. */
+WEFT_API weft_status_t weft_allreduce(weft_ep_t *ep, const void *src, void *dst, size_t count,
+                                      weft_number_t number, weft_reduce_t reduce, weft_op_t **op);
+
+WEFT_END_DECLS
+
+#endif

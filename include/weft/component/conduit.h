@@ -1,0 +1,190 @@
+/*
+ * A conduit component moves frames between ranks: reliably, in order within a class, and without
+ * ever blocking. The protocol (credits, fragments, refusals, collectives) is the framework's.
+ *
+ * A frame is a 48-bit header word and 0 to max_frame bytes. Operations are called one at a time,
+ * with the context locked. `connect`, `send`, `drain`, `map`, `put` and `get` may be called from
+ * inside weft_conduit_deliver; the others never are. Failures set the last error, except
+ * WEFT_ERR_AGAIN.
+ *
+ * `rank` is always another rank of the job. One over sockets can leave dialling, authentication and
+ * framing to <weft/component/stream.h>.
+ */
+#ifndef WEFT_COMPONENT_CONDUIT_H
+#define WEFT_COMPONENT_CONDUIT_H
+
+#include <weft/component/job.h>
+
+WEFT_BEGIN_DECLS
+
+#define WEFT_CONDUIT_VERSION 1
+
+#define WEFT_FRAME_HEADER_BITS 48
+#define WEFT_FRAME_CLASS_MASK 0xFU /* the only bits of a header that mean anything here */
+#define WEFT_FRAME_CLASSES 4
+
+typedef enum weft_frame_class {
+    WEFT_FRAME_REQUEST = 0,
+    WEFT_FRAME_REPLY = 1,
+    WEFT_FRAME_SYSTEM = 2,
+    WEFT_FRAME_DATA = 3
+} weft_frame_class_t;
+
+#define WEFT_FRAME_MIN 1024           /* the least max_frame */
+#define WEFT_FRAME_MAX 0x100000       /* 1 MiB: no frame is larger, whatever max_frame says */
+#define WEFT_CONDUIT_MAX_ADDRESS 4096 /* bytes */
+#define WEFT_CONDUIT_MAX_KEY 256      /* bytes of a segment's key */
+
+/* The framework's side of an open conduit. Valid, and read-only, from open until close. */
+typedef struct weft_conduit {
+    size_t struct_size;
+    weft_t *weft;
+    const weft_job_t *job;
+    weft_component_t *component;
+    uint64_t peer_timeout_ns; /* a host that is silent for this long is gone */
+    int neighbours; /* the most ranks that share a reach key; set before the first connect */
+    bool everyone;  /* every rank is opening this conduit now, so open may be collective */
+    bool alone;     /* no other conduit is permitted */
+    bool threaded;  /* the context is WEFT_THREAD_SAFE, so operations come from several threads */
+} weft_conduit_t;
+
+/* Flags of an address. */
+#define WEFT_CONDUIT_BLIND 0x1U /* it cannot see a peer die, so the framework must watch */
+
+/* Arrives zeroed, but for struct_size. What it points to must stay valid until close. */
+typedef struct weft_conduit_address {
+    size_t struct_size;
+    /* Text that users see. Ranks reach each other if it is equal: a host_id in hex, a fabric. */
+    const char *reach;
+    const void *bytes; /* given to a peer's connect */
+    size_t size;
+    uint64_t flags;
+    size_t key_size; /* of the keys that `expose` writes; the same on every rank */
+} weft_conduit_address_t;
+
+/* The way to one peer. Arrives zeroed, but for struct_size. */
+typedef struct weft_conduit_link {
+    size_t struct_size;
+    void *link;       /* the component's, until close; the operations that take a link get this */
+    size_t max_frame; /* the most that `send` is to be given, head and body together */
+    size_t max_transfer; /* bytes in one put or get; 0 if there is no bound */
+} weft_conduit_link_t;
+
+/* A put or get in flight. */
+typedef struct weft_transfer weft_transfer_t;
+
+typedef struct weft_conduit_ops {
+    size_t struct_size;
+
+    /* Starts listening, or returns WEFT_ERR_DECLINED if there is no such hardware. */
+    weft_status_t (*open)(weft_conduit_t *conduit, void **self);
+
+    /* Frees everything, and drops what is unsent. */
+    void (*close)(void *self);
+
+    weft_status_t (*address)(void *self, weft_conduit_address_t *address);
+
+    /*
+     * Makes a link to the peer with this address, once, before the first send to it. Frames from
+     * the peer may arrive earlier, and both ends may connect at once. `address` lives until the
+     * return. A failure, other than for memory, loses the peer.
+     */
+    weft_status_t (*connect)(void *self, int rank, const void *address, size_t size,
+                             weft_conduit_link_t *link);
+
+    /*
+     * Takes a whole frame, `head` followed by `body`, or none of it. Either part may be empty, and
+     * neither is used after the return. WEFT_ERR_AGAIN says that there is no room or no connection
+     * yet: the framework tries again after polls and loop callbacks, so a watch or `arm` must see
+     * to a wake-up when that may succeed. Any other failure, but for memory, loses the peer.
+     */
+    weft_status_t (*send)(void *link, uint64_t header, const void *head, size_t head_size,
+                          const void *body, size_t body_size);
+
+    /*
+     * `poll` delivers a bounded batch of frames, and `arm` prepares for sleep: see
+     * <weft/component/loop.h>. Both get `self`. Either may be NULL if watches do all the work.
+     */
+    weft_poll_fn *poll;
+    weft_arm_fn *arm;
+
+    /* The rest is optional. */
+
+    /*
+     * For a conduit that buffers: WEFT_ERR_AGAIN, treated as from `send`, until the system frames
+     * taken so far will arrive even if this process makes no further call. Do not wait for later
+     * frames of other classes: the peer may have left a collective, and not be reading. On a
+     * stream, call weft_stream_drain only if weft_stream_last_header is of the system class.
+     */
+    weft_status_t (*drain)(void *link);
+
+    /*
+     * The peer is lost or dropped, perhaps before any `connect`: stop its transfers, and free what
+     * can be. If it is alive, it should see the connection end. No call names it again.
+     */
+    void (*disconnect)(void *self, int rank);
+
+    /*
+     * Opens an allocated segment, a shared mapping of all of `fd`, to peers, and writes the key
+     * that they will quote. If it fails, they use messages. `conceal` undoes it.
+     */
+    weft_status_t (*expose)(void *self, void *base, size_t size, int fd, void *key, void **region);
+    void (*conceal)(void *self, void *region);
+
+    /* Maps a peer's segment into this process. If it fails, `put` and `get` or messages serve. */
+    weft_status_t (*map)(void *link, const void *key, size_t size, void **base);
+    void (*unmap)(void *self, void *base, size_t size);
+
+    /*
+     * Start a transfer of at least one byte, within bounds, from or to any local memory. After
+     * WEFT_OK, call weft_conduit_complete exactly once, unless the peer is disconnected or the
+     * conduit closed first. A put is complete when it is visible at its target.
+     */
+    weft_status_t (*put)(void *link, const void *key, uint64_t offset, const void *src, size_t size,
+                         weft_transfer_t *transfer);
+    weft_status_t (*get)(void *link, const void *key, uint64_t offset, void *dst, size_t size,
+                         weft_transfer_t *transfer);
+} weft_conduit_ops_t;
+
+/*
+ * Hands a frame over, from `poll` or a loop callback only. `data` is 8-byte aligned and writable,
+ * and is not used after the return. Handlers may run inside.
+ */
+WEFT_API void weft_conduit_deliver(weft_conduit_t *conduit, int rank, uint64_t header, void *data,
+                                   size_t size);
+
+/*
+ * Lets a stream read a large frame straight to its destination. Given the first WEFT_FRAME_HEAD
+ * bytes of a frame of `size`, returns where the rest belongs, or NULL if it must be delivered as
+ * usual. Ask again before every read, as the answer can change: after a NULL, discard the
+ * remainder. Either way, end with weft_conduit_placed, saying whether every byte was stored.
+ */
+WEFT_API void *weft_conduit_place(weft_conduit_t *conduit, int rank, uint64_t header,
+                                  const void *head, size_t size);
+WEFT_API void weft_conduit_placed(weft_conduit_t *conduit, int rank, uint64_t header,
+                                  const void *head, size_t size, bool stored);
+
+/*
+ * Ends a put or get, from `poll` or a loop callback. A failure loses the peer, with the last error
+ * as the reason.
+ */
+WEFT_API void weft_conduit_complete(weft_transfer_t *transfer, weft_status_t status);
+
+/*
+ * Reports that a peer is gone, after delivering all that it sent. Report every end, orderly or
+ * not: the framework knows which were expected. May be called anywhere, and more than once.
+ */
+WEFT_API void weft_conduit_lost(weft_conduit_t *conduit, int rank, const char *reason);
+
+/*
+ * Shared memory that leaves no file, and whose size is sealed so that no peer can cause a bus
+ * error. `create` gives zeroed memory and its descriptor; `map` takes a peer's, which stays the
+ * caller's, and refuses one that is not such memory of `size` bytes. Undo either with munmap.
+ */
+WEFT_API weft_status_t weft_shared_memory_create(const char *name, size_t size, int *fd,
+                                                 void **base);
+WEFT_API weft_status_t weft_shared_memory_map(int fd, size_t size, void **base);
+
+WEFT_END_DECLS
+
+#endif

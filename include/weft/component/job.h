@@ -1,0 +1,36 @@
+/* What a component may know of the context that opened it. */
+#ifndef WEFT_COMPONENT_JOB_H
+#define WEFT_COMPONENT_JOB_H
+
+#include <weft/component/stream.h>
+#include <weft/context.h>
+#include <weft/mca.h>
+
+WEFT_BEGIN_DECLS
+
+#define WEFT_HOST_ID_SIZE 16
+
+/* Constant from the end of boot until the context is freed. */
+typedef struct weft_job {
+    size_t struct_size;
+    weft_loop_t *loop;
+    int rank;
+    int size;
+    uint32_t id;                /* random, the same on every rank */
+    bool one_host;              /* every rank has this host_id, so loopback reaches them all */
+    uint8_t key[WEFT_KEY_SIZE]; /* the secret that ranks prove to each other */
+    uint8_t host_id[WEFT_HOST_ID_SIZE]; /* equal for one kernel and network namespace */
+    const char *host_name;
+} weft_job_t;
+
+WEFT_API const weft_job_t *weft_job(const weft_t *w);
+
+/* The context's base, for reading settings and outcomes. */
+WEFT_API weft_mca_t *weft_mca(const weft_t *w);
+
+/* Weft's frameworks, ended by NULL: for tools that make a base without joining a job. */
+WEFT_API const weft_framework_desc_t *const *weft_frameworks(void);
+
+WEFT_END_DECLS
+
+#endif

@@ -1,0 +1,100 @@
+/*
+ * The context: one process's part in a job.
+ *
+ * Progress. Any operation may need both ranks to be inside Weft. Callbacks run only inside calls
+ * that wait or make progress, and never nest. In a callback, a call that would have to wait
+ * returns WEFT_ERR_IN_CALLBACK.
+ *
+ * Threads. One thread at a time uses a context and all that hangs off it, weft_wake aside, unless
+ * it was made with WEFT_THREAD_SAFE. Callbacks then still run one at a time, on any thread that is
+ * inside Weft.
+ *
+ * Forking. A context stays with the process that made it. In a forked child, weft_finalize does
+ * nothing, and no other call on the context is allowed.
+ *
+ * Collective calls are made by every rank, in the same order.
+ */
+#ifndef WEFT_CONTEXT_H
+#define WEFT_CONTEXT_H
+
+#include <weft/status.h>
+
+WEFT_BEGIN_DECLS
+
+typedef struct weft weft_t;
+
+/* Flags of weft_options_t. */
+#define WEFT_THREAD_SAFE 0x1U     /* any thread may call at any time */
+#define WEFT_PROGRESS_THREAD 0x2U /* a thread of Weft's makes progress; implies THREAD_SAFE */
+
+/* Gathers `size` bytes from every rank into `all`, in rank order. Returns 0 on success. */
+typedef int weft_allgather_fn(const void *mine, void *all, size_t size, void *user);
+
+/* Start from WEFT_OPTIONS_INIT: zero is every field's default. */
+typedef struct weft_options {
+    size_t struct_size;
+    uint64_t flags;
+    /* Parameter settings as "name=value", ended by NULL. Only the override file beats them. */
+    const char *const *settings;
+    /* To embed Weft in a job that exists already. `allgather` is called only inside weft_init. */
+    weft_allgather_fn *allgather;
+    void *allgather_user;
+    int rank;
+    int size;
+} weft_options_t;
+
+#define WEFT_OPTIONS_INIT                                                                          \
+    {                                                                                              \
+        sizeof(weft_options_t), 0, NULL, NULL, NULL, 0, 0                                          \
+    }
+
+/*
+ * Joins the job. Collective; `options` may be NULL and is not kept. Contexts made with an
+ * allgather are independent of each other; a process has at most one that a launcher backs.
+ */
+WEFT_API weft_status_t weft_init(weft_t **w, const weft_options_t *options);
+
+/*
+ * Leaves the job. Collective: it serves peers until nothing is queued or in flight anywhere, and
+ * tolerates lost ranks. It frees the context, its endpoints and unfinished operations whatever it
+ * returns, except for WEFT_ERR_IN_CALLBACK. WEFT_ERR_REFUSED reports a refusal that no flush has.
+ * Accepts NULL.
+ */
+WEFT_API weft_status_t weft_finalize(weft_t *w);
+
+/* Flushes stdio and ends the whole job, this process included, with exit status `code`. */
+WEFT_API void weft_abort(weft_t *w, int code) __attribute__((noreturn));
+
+/* This process's rank, from 0, and the number of ranks, lost ones included. Neither changes. */
+WEFT_API int weft_rank(const weft_t *w);
+WEFT_API int weft_size(const weft_t *w);
+
+/* In place of a rank, for the calls that say so. */
+#define WEFT_ALL_RANKS (-1)
+
+/* Sends what is held, and runs the callbacks that are due. Never waits. */
+WEFT_API weft_status_t weft_progress(weft_t *w);
+
+/*
+ * Makes progress, spinning and then sleeping, until something happens that the program can see: a
+ * callback ran, a handle completed, a call that got WEFT_ERR_AGAIN can go on, or weft_wake was
+ * called. Returns at once if that happened since it last returned. Otherwise WEFT_ERR_TIMEOUT.
+ */
+WEFT_API weft_status_t weft_wait(weft_t *w, int timeout_ms);
+
+/* Ends the current or next weft_wait or armed sleep. Safe in any thread and in signal handlers. */
+WEFT_API void weft_wake(weft_t *w);
+
+/*
+ * For a foreign event loop. weft_fd gives a descriptor to watch for reading, which Weft owns, or
+ * a negative status. Before each sleep, call weft_arm: WEFT_ERR_AGAIN says to call weft_progress
+ * instead. On WEFT_OK, sleep at most *timeout_ms (WEFT_FOREVER for no bound), and then call
+ * weft_progress. Any other call on the context in between needs a new weft_arm. With threads, one
+ * at a time may sleep so; what the others do, the progress thread too, makes the descriptor ready.
+ */
+WEFT_API int weft_fd(weft_t *w);
+WEFT_API weft_status_t weft_arm(weft_t *w, int *timeout_ms);
+
+WEFT_END_DECLS
+
+#endif

@@ -1,0 +1,96 @@
+/* Endpoints, each with its own handlers, segment, credits and statistics; and completion. */
+#ifndef WEFT_ENDPOINT_H
+#define WEFT_ENDPOINT_H
+
+#include <weft/context.h>
+
+WEFT_BEGIN_DECLS
+
+typedef struct weft_ep weft_ep_t;
+typedef struct weft_op weft_op_t;
+
+#define WEFT_MAX_ENDPOINTS 1024 /* alive at once in a context */
+
+/* Flags of sends and transfers. A call given one that it does not list fails. */
+#define WEFT_TRY 0x1U      /* return WEFT_ERR_AGAIN instead of waiting */
+#define WEFT_MORE 0x2U     /* may be held until the next send without it, or the next progress */
+#define WEFT_IMPLICIT 0x4U /* take no handle (`op` is NULL) and complete at weft_flush */
+
+/*
+ * Collective. An endpoint talks to the one made by the same call on each rank. It starts
+ * disabled, so that handlers and a segment can be put in place before anything runs.
+ */
+WEFT_API weft_status_t weft_ep_create(weft_t *w, weft_ep_t **ep);
+
+/*
+ * Collective. Finishes the endpoint's traffic, refuses what it still holds, and frees it with its
+ * segment, whatever it returns, except for WEFT_ERR_IN_CALLBACK. Accepts NULL. An endpoint that is
+ * never destroyed ends with weft_finalize.
+ */
+WEFT_API weft_status_t weft_ep_destroy(weft_ep_t *ep);
+
+/*
+ * Local. A disabled endpoint holds its messages, in order, and their senders run out of credits;
+ * no other endpoint is slowed. Puts, gets, atomics and collectives work either way.
+ */
+WEFT_API weft_status_t weft_ep_enable(weft_ep_t *ep);
+WEFT_API weft_status_t weft_ep_disable(weft_ep_t *ep);
+
+/*
+ * Calls that take `weft_op_t **op` wait until they are done if it is NULL. Otherwise they store a
+ * handle there (NULL if they finished at once), and their buffers are Weft's until it completes.
+ *
+ * weft_op_wait waits for *op, frees it, stores NULL and returns the operation's result; or it
+ * returns WEFT_ERR_TIMEOUT and keeps the handle. A NULL handle is complete. A timeout of 0 tests,
+ * and is allowed in callbacks. A handle stays valid until then or until finalize.
+ */
+WEFT_API weft_status_t weft_op_wait(weft_op_t **op, int timeout_ms);
+
+/*
+ * Waits until the endpoint's implicit operations are complete, and the requests sent so far have
+ * been handled and their replies have arrived. Returns the first failure among them since the last
+ * flush: WEFT_ERR_PEER_LOST, WEFT_ERR_RANGE, or WEFT_ERR_REFUSED from the default handler 0.
+ */
+WEFT_API weft_status_t weft_flush(weft_ep_t *ep);
+
+/* Kinds of traffic. */
+typedef enum weft_kind {
+    WEFT_KIND_SHORT = 0, /* an active message without data */
+    WEFT_KIND_MEDIUM = 1,
+    WEFT_KIND_LONG = 2,
+    WEFT_KIND_PUT = 3,
+    WEFT_KIND_GET = 4,
+    WEFT_KIND_ATOMIC = 5,
+    WEFT_KIND_COLLECTIVE = 6
+} weft_kind_t;
+
+#define WEFT_KINDS 8 /* rows in a table of traffic, in every release; spare ones are zero */
+
+typedef struct weft_traffic {
+    uint64_t messages;
+    uint64_t bytes; /* of data, without arguments and headers */
+} weft_traffic_t;
+
+/* Set struct_size before asking. Tables are indexed by weft_kind_t. */
+typedef struct weft_stats {
+    size_t struct_size;
+    weft_traffic_t requests_sent[WEFT_KINDS];     /* all that this rank began */
+    weft_traffic_t requests_received[WEFT_KINDS]; /* a direct put or get is not seen here */
+    weft_traffic_t replies_sent[WEFT_KINDS];
+    weft_traffic_t replies_received[WEFT_KINDS];
+    uint64_t stalls;            /* times that a request found no credit */
+    uint64_t loans_received;    /* credits that peers lent to this rank */
+    uint64_t loans_returned;    /* of those, the ones that they took back */
+    uint64_t loans_granted;     /* credits that this rank lent */
+    uint64_t refusals_sent;     /* arrivals that this rank refused */
+    uint64_t refusals_received; /* its own messages that came back */
+    uint64_t window;            /* credits that it now has for sending, spent or not */
+} weft_stats_t;
+
+/* Traffic with one rank, or WEFT_ALL_RANKS: on one endpoint, or on all, destroyed ones aside. */
+WEFT_API weft_status_t weft_ep_stats(weft_ep_t *ep, int rank, weft_stats_t *stats);
+WEFT_API weft_status_t weft_peer_stats(weft_t *w, int rank, weft_stats_t *stats);
+
+WEFT_END_DECLS
+
+#endif

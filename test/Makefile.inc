@@ -1,0 +1,11 @@
+EXTRA_DIST += test/support/hosts test/support/isolated
+
+# A test program defines test_suite() and links TEST_LIBS. Its folder's fragment lists it in
+# check_PROGRAMS and TESTS, inside `if HAVE_CHECK`.
+if HAVE_CHECK
+check_LTLIBRARIES += test/libsupport.la
+endif
+test_libsupport_la_SOURCES = test/support/support.c test/support/support.h
+test_libsupport_la_CPPFLAGS = $(AM_CPPFLAGS) $(CHECK_CFLAGS) \
+	-DBUILD_DIR='"$(abs_builddir)"' -DSOURCE_DIR='"$(abs_srcdir)"'
+TEST_LIBS = test/libsupport.la libweft.la $(CHECK_LIBS)

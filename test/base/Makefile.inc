@@ -1,0 +1,40 @@
+EXTRA_DIST += test/base/plugin.c
+
+base_tests = test/base/params test/base/components test/base/info test/base/installed \
+	test/base/setuid test/base/builtin
+if HAVE_CHECK
+check_LTLIBRARIES += test/base/libhelp.la
+check_PROGRAMS += $(base_tests) test/base/probe
+check_DATA += test/base/stage
+TESTS += $(base_tests)
+endif
+
+base_cppflags = $(AM_CPPFLAGS) $(CHECK_CFLAGS) $(FOLDER_MACROS) -DSOURCE_DIR='"$(abs_srcdir)"' \
+	-DBUILTIN_OBJECTS='"$(strip $(BUILTIN_OBJECTS))"'
+test_base_libhelp_la_SOURCES = test/base/prefix.c test/base/prefix.h test/base/toy.c test/base/toy.h
+test_base_libhelp_la_CPPFLAGS = $(base_cppflags) -DBINDIR='"$(bindir)"' \
+	-DSYSCONFDIR='"$(sysconfdir)"' -DPREFIX='"$(prefix)"'
+test_base_installed_CPPFLAGS = $(base_cppflags)
+
+test_base_params_LDADD = test/base/libhelp.la $(TEST_LIBS)
+test_base_params_LDFLAGS = -no-install
+test_base_components_LDADD = test/base/libhelp.la $(TEST_LIBS)
+test_base_components_LDFLAGS = -no-install
+test_base_info_LDADD = test/base/libhelp.la $(TEST_LIBS) $(JANSSON_LIBS)
+test_base_info_LDFLAGS = -no-install
+test_base_installed_LDADD = test/base/libhelp.la $(TEST_LIBS)
+test_base_installed_LDFLAGS = -no-install
+test_base_setuid_LDADD = test/base/libhelp.la $(TEST_LIBS)
+test_base_setuid_LDFLAGS = -no-install
+test_base_builtin_LDADD = $(TEST_LIBS)
+test_base_builtin_LDFLAGS = -no-install
+test_base_builtin_CPPFLAGS = $(base_cppflags)
+test_base_probe_LDFLAGS = -no-install
+
+# Before any test runs, because installing moves each component aside for a moment, to relink it.
+test/base/stage: $(lib_LTLIBRARIES) $(component_LTLIBRARIES) $(bin_PROGRAMS) $(HEADERS)
+	$(AM_V_GEN)rm -rf $@ && $(MKDIR_P) $(@D) && \
+		{ $(MAKE) install DESTDIR='$(abs_builddir)/$@' >$@.log 2>&1 || \
+			{ cat $@.log; rm -rf $@; false; }; } && touch $@
+CLEANFILES += test/base/stage.log
+CLEANFOLDERS += test/base/stage

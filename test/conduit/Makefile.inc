@@ -1,0 +1,23 @@
+if HAVE_CHECK
+conduit_tests = test/conduit/test_credit test/conduit/test_reach test/conduit/test_sequences
+check_PROGRAMS += $(conduit_tests) test/conduit/corners test/conduit/stress
+TESTS += $(conduit_tests)
+endif
+
+test_conduit_test_credit_SOURCES = test/conduit/credit.c framework/conduit/credit.c
+test_conduit_test_credit_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
+test_conduit_test_credit_LDADD = $(TEST_LIBS)
+
+test_conduit_test_reach_SOURCES = test/conduit/reach.c framework/conduit/reach.c
+test_conduit_test_reach_CFLAGS = $(AM_CFLAGS) $(CHECK_CFLAGS)
+test_conduit_test_reach_LDADD = $(TEST_LIBS)
+
+test_conduit_test_sequences_SOURCES = test/conduit/sequences.c
+test_conduit_test_sequences_LDADD = $(TEST_LIBS)
+test_conduit_test_sequences_LDFLAGS = -no-install
+test_conduit_corners_SOURCES = test/conduit/corners.c test/conduit/must.h
+test_conduit_corners_LDADD = libweft.la
+test_conduit_corners_LDFLAGS = -no-install -pthread
+test_conduit_stress_SOURCES = test/conduit/stress.c test/conduit/must.h
+test_conduit_stress_LDADD = libweft.la
+test_conduit_stress_LDFLAGS = -no-install -pthread

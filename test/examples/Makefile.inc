@@ -1,0 +1,15 @@
+if HAVE_CHECK
+check_PROGRAMS += test/examples/examples
+TESTS += test/examples/examples
+endif
+
+test_examples_examples_SOURCES = test/examples/examples.c
+test_examples_examples_CPPFLAGS = $(AM_CPPFLAGS)
+test_examples_examples_LDADD = $(TEST_LIBS)
+test_examples_examples_LDFLAGS = -no-install
+if BUILD_conduit_rdma
+test_examples_examples_CPPFLAGS += -DWITH_RDMA
+endif
+if BUILD_conduit_mpi
+test_examples_examples_CPPFLAGS += -DWITH_MPI $(MPI_CFLAGS)
+endif

@@ -1,0 +1,42 @@
+EXTRA_DIST += contrib/softroce test/fabric/two-sockets.xml
+
+if HAVE_CHECK
+if BUILD_conduit_rdma
+check_PROGRAMS += test/fabric/rdma test/fabric/verbs test/fabric/faults
+check_LTLIBRARIES += test/fabric/libfabric.la
+TESTS += test/fabric/rdma test/fabric/verbs
+endif
+if BUILD_conduit_mpi
+check_PROGRAMS += test/fabric/mpi test/fabric/host
+TESTS += test/fabric/mpi
+endif
+endif
+
+test_fabric_rdma_SOURCES = test/fabric/rdma.c
+test_fabric_rdma_LDADD = $(TEST_LIBS)
+test_fabric_rdma_LDFLAGS = -no-install
+
+test_fabric_verbs_SOURCES = test/fabric/verbs.c
+test_fabric_verbs_LDADD = $(TEST_LIBS)
+test_fabric_verbs_LDFLAGS = -no-install
+
+test_fabric_faults_SOURCES = test/fabric/faults.c
+test_fabric_faults_LDADD = libweft.la
+test_fabric_faults_LDFLAGS = -no-install
+
+# It has the real library's file name, so that LD_LIBRARY_PATH puts it in that one's place.
+test_fabric_libfabric_la_SOURCES = test/fabric/picky.c
+test_fabric_libfabric_la_CPPFLAGS = $(AM_CPPFLAGS) $(LIBFABRIC_CFLAGS) \
+	-DREAL_LIBFABRIC='"$(LIBFABRIC_LIBDIR)/libfabric.so.1"'
+test_fabric_libfabric_la_LDFLAGS = -rpath /nowhere -version-info 1 -Wl,-Bsymbolic
+test_fabric_libfabric_la_LIBADD = -ldl
+
+test_fabric_mpi_SOURCES = test/fabric/mpi.c
+test_fabric_mpi_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
+test_fabric_mpi_LDADD = $(TEST_LIBS)
+test_fabric_mpi_LDFLAGS = -no-install
+
+test_fabric_host_SOURCES = test/fabric/host.c
+test_fabric_host_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
+test_fabric_host_LDADD = libweft.la $(MPI_LIBS)
+test_fabric_host_LDFLAGS = -no-install

@@ -1,0 +1,132 @@
+/* The mpi conduit, under the launcher of the MPI that it was built with, and built with MPICH. */
+#include "test/support/support.h"
+
+#include <mpi.h> /* only to learn which it is */
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/* MPI libraries do not free all that they allocate. */
+#define ISOLATED "ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 $SOURCE/test/support/isolated "
+#define CHECK_MPI " weft-check conduit mpi --light"
+#define BARRIER " weft-bench barrier --iters 10 --json --mca conduit mpi"
+
+#define HYDRA "mpiexec.hydra -launcher fork "
+#ifndef OPEN_MPI
+#define MPIRUN ISOLATED HYDRA
+#else
+/* Naming the transport spares Open MPI its search for hardware. A failed job need not linger. */
+#define MPIRUN                                                                                     \
+    ISOLATED "mpirun --oversubscribe --mca pml ob1 --mca btl self,vader "                          \
+             "--mca odls_base_sigkill_timeout 0 "
+#endif
+
+START_TEST(conforms)
+{
+    assert_status(run(MPIRUN "-n 3" CHECK_MPI), 0);
+}
+END_TEST
+
+START_TEST(conforms_in_synchronous_mode_with_few_buffers)
+{
+    assert_status(run(MPIRUN "-n 2" CHECK_MPI " --mca conduit_mpi_sync_threshold 100"
+                             " --mca conduit_mpi_sends 4 --mca conduit_mpi_receives 2"),
+                  0);
+}
+END_TEST
+
+START_TEST(serves_only_when_named)
+{
+    struct result r = run("LD_DEBUG=files " ISOLATED "weft-run -n 2 --mca conduit ^shm,tcp,rdma "
+                          "weft-bench barrier --iters 10");
+    assert_status(r, 1);
+    assert_lacks(r.err, "weft_conduit_mpi.so");
+}
+END_TEST
+
+START_TEST(shares_mpi_with_a_program_whose_ranks_differ)
+{
+    assert_status(run(MPIRUN "-n 3 $BUILD/test/fabric/host reversed"), 0);
+}
+END_TEST
+
+START_TEST(declines_a_part_of_the_world)
+{
+    struct result r = run(MPIRUN "-n 3 $BUILD/test/fabric/host part");
+    assert_status(r, 0);
+    assert_has(r.out, "the job has 2 ranks, but MPI_COMM_WORLD has 3");
+}
+END_TEST
+
+START_TEST(refuses_threads_that_mpi_does_not_allow)
+{
+    struct result r = run(MPIRUN "-n 2 $BUILD/test/fabric/host threads");
+    assert_status(r, 0);
+    assert_has(r.out, "needs MPI_THREAD_MULTIPLE, and the program's MPI_Init gave MPI less");
+
+    r = run(MPIRUN "-n 2" CHECK_MPI
+                   " --case progress-thread --mca conduit_mpi_thread_level single");
+    assert_status(r, 1);
+    assert_has(r.err, "conduit_mpi_thread_level gave MPI less");
+}
+END_TEST
+
+START_TEST(outlives_mpi)
+{
+    struct result r = run(MPIRUN "-n 2 $BUILD/test/fabric/host early");
+    assert_status(r, 0);
+    assert_has(r.out, "is lost");
+    assert_has(r.err, "the program finalized MPI before Weft");
+}
+END_TEST
+
+#ifdef OPEN_MPI
+START_TEST(names_the_launcher_that_open_mpi_needs)
+{
+    struct result r = run("OMPI_MCA_pml=ob1 OMPI_MCA_btl=self " ISOLATED "weft-run -n 2" BARRIER);
+    assert_status(r, 1);
+    assert_has(r.err, "start it with mpirun");
+}
+END_TEST
+#endif
+
+/* A component in HOME comes before the built one. Boot pmi1 and MPICH share one socket. */
+START_TEST(works_with_mpich)
+{
+    assert_status(run("mkdir -p .weft/components && cc -O2 -shared -fPIC -I$SOURCE/include "
+                      "$SOURCE/components/conduit/mpi/*.c $(pkg-config --cflags --libs mpich) "
+                      "-o .weft/components/weft_conduit_mpi.so"),
+                  0);
+    assert_status(run(ISOLATED "weft-check conduit mpi --light -n 2"), 0);
+    struct result r = run(ISOLATED HYDRA "-n 2" BARRIER);
+    assert_status(r, 0);
+    assert_has(r.out, "\"mpi\"");
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    if (system(ISOLATED "true") != 0) /* NOLINT(cert-env33-c) */
+        exit(77);
+    Suite *suite = suite_create("mpi");
+    TCase *tcase = test_case(suite, "conformance");
+    tcase_add_test(tcase, conforms);
+    tcase_add_test(tcase, conforms_in_synchronous_mode_with_few_buffers);
+
+    tcase = test_case(suite, "world");
+    tcase_add_test(tcase, serves_only_when_named);
+    tcase_add_test(tcase, shares_mpi_with_a_program_whose_ranks_differ);
+    tcase_add_test(tcase, declines_a_part_of_the_world);
+    tcase_add_test(tcase, refuses_threads_that_mpi_does_not_allow);
+    tcase_add_test(tcase, outlives_mpi);
+#ifdef OPEN_MPI
+    tcase_add_test(tcase, names_the_launcher_that_open_mpi_needs);
+#endif
+
+    /* NOLINTNEXTLINE(cert-env33-c) */
+    if (system("pkg-config mpich && command -v mpiexec.hydra >/dev/null") == 0)
+        tcase_add_test(test_case(suite, "mpich"), works_with_mpich);
+    else
+        puts("skipped works_with_mpich: it needs the Debian packages mpich and libmpich-dev");
+    return suite;
+}

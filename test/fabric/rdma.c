@@ -1,0 +1,218 @@
+/* The rdma conduit: on libfabric's software providers, and on picky.c, which poses as hardware. */
+#include "test/support/support.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/* Each rank's libfabric would read the kernel's symbols twice, which is most of what it costs. */
+#define ISOLATED                                                                                   \
+    "$SOURCE/test/support/isolated " WITH("{ [ ! -e " SYMBOLS                                      \
+                                          " ] || mount --bind /dev/null " SYMBOLS "; }")
+#define SYMBOLS "/proc/kallsyms"
+#define HOSTS "$SOURCE/test/support/hosts "
+#define PICKY "LD_LIBRARY_PATH=$BUILD/test/fabric/.libs "
+#define RUN "weft-run --timeout 120 "
+#define FAULTS " --mca conduit rdma $BUILD/test/fabric/faults "
+#define SERVED " weft-check conduit rdma --case served"
+#define VERBOSE " --mca conduit_base_verbose 1"
+
+/* Follows ISOLATED or HOSTS: what the rest of the command finds in /sys/class, and in /dev/shm. */
+#define WITH(setup) "sh -c '" setup " && exec \"$@\"' - "
+#define NO_DEVICE WITH("mount -t tmpfs none /sys/class")
+#define A_DEVICE WITH("mount -t tmpfs none /sys/class && mkdir -p /sys/class/infiniband/picky0")
+#define OWN_SHM WITH("mount -t tmpfs none /dev/shm")
+
+static const char *const providers[] = {"tcp", "shm"};
+
+/* The job's status is that of a killed rank, so it would hide a survivor's leak. */
+static void assert_survived(struct result r)
+{
+    assert_lacks(r.err, "Sanitizer");
+    assert_lacks(r.err, "not so");
+    assert_has(r.out, "rank 0 finished");
+    assert_has(r.out, "rank 1 finished");
+}
+
+START_TEST(conforms)
+{
+    struct result r = run(ISOLATED "weft-check conduit rdma --light --mca conduit_rdma_provider %s",
+                          providers[_i]);
+    assert_status(r, 0);
+    assert_lacks(r.err, "by messages"); /* so puts and gets were RMA */
+}
+END_TEST
+
+START_TEST(conforms_on_picky_hardware)
+{
+    struct result r = run(PICKY ISOLATED "weft-check conduit rdma -n 2 --light" VERBOSE);
+    assert_status(r, 0);
+    assert_has(r.err, "provider picky");
+    assert_lacks(r.err, "by messages");
+}
+END_TEST
+
+START_TEST(declines_without_loading_libfabric)
+{
+    struct result r =
+        run("LD_DEBUG=files " ISOLATED NO_DEVICE RUN "-n 2 --mca conduit rdma,tcp weft-info --why");
+    assert_status(r, 0);
+    assert_has(r.out, "no RDMA device");
+    assert_has(r.err, "weft_conduit_rdma.so");
+    assert_lacks(r.err, "libfabric.so");
+}
+END_TEST
+
+START_TEST(takes_hardware_but_not_software_unasked)
+{
+    struct result r =
+        run(PICKY ISOLATED A_DEVICE RUN "-n 2 --mca conduit rdma,tcp" VERBOSE " weft-info --why");
+    assert_status(r, 0);
+    assert_has(r.err, "provider picky");
+    assert_has(r.out, "rank 1 is served by rdma");
+
+    r = run(PICKY "PICKY_DOMAINS=0 " ISOLATED A_DEVICE RUN
+                  "-n 2 --mca conduit rdma,tcp weft-info --why");
+    assert_status(r, 0);
+    assert_has(r.out, "no provider of libfabric's can use");
+}
+END_TEST
+
+START_TEST(declines_narrow_tags)
+{
+    struct result r = run(PICKY "PICKY_TAG_BITS=40 " ISOLATED A_DEVICE RUN
+                                "-n 2 --mca conduit rdma,tcp weft-info --why");
+    assert_status(r, 0);
+    assert_has(r.out, "the tags of provider picky have 40 bits");
+}
+END_TEST
+
+START_TEST(names_a_wrong_setting)
+{
+    static const char *const cases[][2] = {
+        {"conduit_rdma_provider verbz", "conduit_rdma_provider is \"verbz\""},
+        {"conduit_rdma_domain mlx9", "conduit_rdma_domain is \"mlx9\", but there is only "},
+        {"conduit_rdma_receives 4096", "conduit_rdma_receives can be at most"},
+    };
+    struct result r = run(ISOLATED RUN "-n 2 --mca %s" SERVED, cases[_i][0]);
+    assert_status(r, 1);
+    assert_has(r.err, cases[_i][1]);
+}
+END_TEST
+
+/* The topology has picky1 beside processor 0, and picky0 beside processor 1. */
+START_TEST(takes_the_nearest_device)
+{
+    static const char *const cases[][3] = {
+        {"0", "", "picky1"}, {"1", "", "picky0"}, {"0", "picky0", "picky0"}};
+    struct result r =
+        run(PICKY "PICKY_DOMAINS=2 " ISOLATED RUN "-n 2 --bind-to none" VERBOSE " taskset -c %s "
+                  "env WEFT_MCA_conduit_rdma_domain=%s HWLOC_THISSYSTEM=1 "
+                  "HWLOC_XMLFILE=$SOURCE/test/fabric/two-sockets.xml" SERVED
+                  " 2>&1 | grep -c 'domain %s$'",
+            cases[_i][0], cases[_i][1], cases[_i][2]);
+    ck_assert_str_eq(r.out, "2\n");
+}
+END_TEST
+
+#define TWO_BY_TWO HOSTS RUN "-n 4 --keep-going --mca conduit_rdma_provider tcp spread "
+
+START_TEST(serves_other_hosts_beside_shm)
+{
+    struct result r = run(TWO_BY_TWO "weft-info --why");
+    assert_status(r, 0);
+    assert_has(r.out, "rank 1 is served by shm");
+    assert_has(r.out, "served by rdma");
+    assert_lacks(r.out, "served by tcp");
+
+    /* Ranks 2 and 3 are on the other host, so their deaths must be seen across the network. */
+    assert_survived(run(TWO_BY_TWO "$BUILD/test/fabric/faults killed"));
+}
+END_TEST
+
+START_TEST(caps_registrations)
+{
+    struct result r =
+        run(PICKY ISOLATED RUN "-n 2 --mca conduit_rdma_registrations 3" FAULTS "burst");
+    assert_status(r, 0);
+    assert_has(r.err, "at most 3 registered");
+}
+END_TEST
+
+START_TEST(copies_what_cannot_be_registered)
+{
+    struct result r = run(PICKY "PICKY_PIN_LIMIT=65536 " ISOLATED RUN "-n 2" FAULTS "burst");
+    assert_status(r, 0);
+    assert_lacks(r.err, "at most 1");
+}
+END_TEST
+
+START_TEST(a_failed_completion_loses_the_peer)
+{
+    struct result r = run(PICKY "PICKY_FAIL_PUT=2 " ISOLATED RUN "-n 2" FAULTS "burst");
+    ck_assert_int_ne(r.status, 0);
+    assert_has(r.err, "provider picky could not deliver to it: No route to host");
+}
+END_TEST
+
+/* Three stalled peers take all of four operations, so the pool has to grow. */
+START_TEST(survives)
+{
+    static const char *const scenes[] = {"stopped", "killed", "dropped", "random 1", "random 2"};
+    assert_survived(run(ISOLATED RUN "-n 5 --keep-going --mca conduit_rdma_in_flight 4" FAULTS "%s",
+                        scenes[_i]));
+}
+END_TEST
+
+/* 7 seeds go through every moment, and 28 with every number of ranks. Each loads libfabric. */
+START_TEST(survivors_learn_of_a_death)
+{
+    assert_status(run("$SOURCE/test/faults/kill --within 60 "
+                      "--runs $([ \"$TEST_ALL\" = 1 ] && echo 28 || echo 7) rdma"),
+                  0);
+}
+END_TEST
+
+START_TEST(the_next_job_removes_the_files_of_a_killed_one)
+{
+    write_file("job", "export WEFT_MCA_conduit=rdma WEFT_MCA_conduit_rdma_provider=shm\n"
+                      "weft-run -n 2 $BUILD/test/fabric/faults vanish\n"
+                      "echo before $(ls /dev/shm | wc -l)\n"
+                      "weft-run -n 2" SERVED "\n"
+                      "echo after $(ls /dev/shm | wc -l)\n");
+    struct result r = run(ISOLATED OWN_SHM "sh job");
+    assert_has(r.out, "before 2");
+    assert_has(r.out, "after 0");
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    if (system(ISOLATED "true") != 0) /* NOLINT(cert-env33-c) */
+        exit(77);
+    Suite *suite = suite_create("rdma");
+    TCase *tcase = test_case(suite, "conformance");
+    tcase_add_loop_test(tcase, conforms, 0, 2);
+    tcase_add_test(tcase, conforms_on_picky_hardware);
+
+    tcase = test_case(suite, "choice");
+    tcase_add_test(tcase, declines_without_loading_libfabric);
+    tcase_add_test(tcase, takes_hardware_but_not_software_unasked);
+    tcase_add_test(tcase, declines_narrow_tags);
+    tcase_add_loop_test(tcase, names_a_wrong_setting, 0, 3);
+    if (system("taskset -c 0 true && taskset -c 1 true") == 0) /* NOLINT(cert-env33-c) */
+        tcase_add_loop_test(tcase, takes_the_nearest_device, 0, 3);
+    else
+        puts("skipped takes_the_nearest_device: it needs processors 0 and 1");
+    tcase_add_test(tcase, serves_other_hosts_beside_shm);
+
+    tcase = test_case(suite, "limits");
+    tcase_add_test(tcase, caps_registrations);
+    tcase_add_test(tcase, copies_what_cannot_be_registered);
+    tcase_add_test(tcase, a_failed_completion_loses_the_peer);
+
+    tcase = test_case(suite, "faults");
+    tcase_add_loop_test(tcase, survives, 0, 5);
+    tcase_add_test(tcase, survivors_learn_of_a_death);
+    tcase_add_test(tcase, the_next_job_removes_the_files_of_a_killed_one);
+    return suite;
+}

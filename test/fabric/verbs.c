@@ -1,0 +1,26 @@
+/* The rdma conduit on real verbs, over Soft-RoCE in a virtual machine. */
+#include "test/support/support.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+START_TEST(conforms)
+{
+    assert_status(run("$SOURCE/contrib/softroce"), 0);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    const char *all = getenv("TEST_ALL");
+    if (!all || strcmp(all, "1") != 0) {
+        puts("skipped: it runs QEMU, so only with contrib/quickstart test --all");
+        exit(77);
+    }
+    Suite *suite = suite_create("verbs");
+    TCase *tcase = test_case(suite, "conformance");
+    tcase_set_timeout(tcase, 900);
+    tcase_add_test(tcase, conforms);
+    return suite;
+}

@@ -1,0 +1,24 @@
+check_PROGRAMS += test/faults/victim
+test_faults_victim_SOURCES = test/faults/victim.c
+test_faults_victim_LDADD = libweft.la
+check_PROGRAMS += test/faults/parting
+test_faults_parting_SOURCES = test/faults/parting.c
+test_faults_parting_LDADD = libweft.la
+EXTRA_DIST += test/faults/kill
+
+if HAVE_CHECK
+fault_tests = test/faults/test_peers test/faults/test_guest test/faults/test_tight \
+	test/faults/test_strangers
+check_PROGRAMS += $(fault_tests)
+TESTS += $(fault_tests)
+endif
+
+pair_sources = test/faults/pair.c test/faults/pair.h
+test_faults_test_peers_SOURCES = test/faults/peers.c $(pair_sources)
+test_faults_test_peers_LDADD = $(TEST_LIBS)
+test_faults_test_guest_SOURCES = test/faults/guest.c $(pair_sources)
+test_faults_test_guest_LDADD = $(TEST_LIBS)
+test_faults_test_tight_SOURCES = test/faults/tight.c $(pair_sources)
+test_faults_test_tight_LDADD = $(TEST_LIBS)
+test_faults_test_strangers_SOURCES = test/faults/strangers.c $(pair_sources)
+test_faults_test_strangers_LDADD = $(TEST_LIBS)

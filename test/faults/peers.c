@@ -1,0 +1,152 @@
+/* Peers that die, and peers that only seem to. */
+#include "test/faults/pair.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* 28 seeds go through every moment with every number of ranks. test/fabric does so on rdma. */
+START_TEST(survivors_carry_on)
+{
+    assert_status(run("$SOURCE/test/faults/kill --runs 28 --within 60 %s", conduits[_i]), 0);
+}
+END_TEST
+
+/* A death can split a vote, so that some ranks move on while others still listen. */
+START_TEST(a_death_at_any_write_of_finalize_is_the_only_loss)
+{
+    int nth = 0;
+    for (bool through = false; !through;) {
+        struct result result = run("weft-run -n 4 --keep-going --timeout 100 --mca conduit tcp "
+                                   "$BUILD/test/faults/parting %d %d %s",
+                                   _i / 2, ++nth, _i % 2 ? "relay" : "letters");
+        through = strstr(result.out, "through");
+        ck_assert_msg(through ? result.status == 0
+                              : strcmp(result.out, "survived\nsurvived\nsurvived\n") == 0,
+                      "at write %d: %s%s", nth, result.out, result.err);
+    }
+    ck_assert_int_gt(nth, 1);
+}
+END_TEST
+
+static int send_and_die(struct rank *self)
+{
+    EXPECT(!rank_init(self) && !rank_open(self) && !rank_exchange(self));
+    unsigned before = self->handled;
+    rank_meet(self);
+    for (int i = 0; i < 5 && self->rank == 1; i++)
+        EXPECT(!weft_am_request(self->ep, 0, RANK_ECHO, NULL, 0, NULL, 0, 0));
+    if (self->rank == 1)
+        raise(SIGKILL);
+    rank_meet(self);
+    while (!self->losses)
+        EXPECT(!weft_wait(self->w, WEFT_FOREVER));
+    EXPECT(self->handled == before + 5);
+    return weft_finalize(self->w);
+}
+
+START_TEST(last_words_come_before_the_loss)
+{
+    int statuses[2];
+    pair_run(send_and_die, conduits[_i], 0, statuses);
+    ck_assert_int_eq(statuses[0], 0);
+    ck_assert_int_eq(statuses[1], 128 + SIGKILL);
+}
+END_TEST
+
+static int die_unmet(struct rank *self)
+{
+    EXPECT(!rank_init(self));
+    if (self->rank == 1)
+        return 0;
+    rank_meet(self);
+    EXPECT(weft_ep_create(self->w, &self->ep) == WEFT_ERR_PEER_LOST && self->losses == 1);
+    return weft_finalize(self->w);
+}
+
+START_TEST(a_peer_that_went_before_any_contact_is_lost)
+{
+    pair_pass(die_unmet, conduits[_i]);
+}
+END_TEST
+
+/* The child outlives its parent until rank 0, which holds the other end of `fd`, has ended. */
+static int die_leaving_a_child(struct rank *self)
+{
+    EXPECT(!rank_init(self) && !rank_open(self) && !rank_exchange(self));
+    rank_meet(self);
+    if (self->rank == 1) {
+        char byte;
+        return fork() == 0 ? (int)read(self->fd, &byte, 1) : 0;
+    }
+    EXPECT(weft_barrier(self->ep, NULL) == WEFT_ERR_PEER_LOST);
+    return weft_finalize(self->w);
+}
+
+START_TEST(a_forked_child_does_not_hide_a_death)
+{
+    pair_pass(die_leaving_a_child, conduits[_i]);
+}
+END_TEST
+
+/* Rank 0 floods a peer that is stopped for longer than conduit_peer_timeout. */
+static int stop_for_a_while(struct rank *self)
+{
+    static char data[WEFT_MAX_MEDIUM];
+    setenv("WEFT_MCA_conduit_peer_timeout", "3s", 1);
+    setenv("WEFT_MCA_rml_unix_sockets", "false", 1); /* only TCP has a timeout */
+    EXPECT(!rank_init(self) && !rank_open(self) && !rank_exchange(self));
+    pid_t stopped = getpid();
+    rank_meet(self);
+    if (self->rank == 1) {
+        EXPECT(write(self->fd, &stopped, sizeof stopped) == sizeof stopped);
+    } else {
+        EXPECT(read(self->fd, &stopped, sizeof stopped) == sizeof stopped);
+        EXPECT(kill(stopped, SIGSTOP) == 0);
+        for (int i = 0; i < 200; i++)
+            EXPECT(!weft_put(self->ep, 1, 0, data, sizeof data, WEFT_IMPLICIT, NULL));
+        EXPECT(!weft_am_request(self->ep, 1, RANK_ECHO, NULL, 0, NULL, 0, 0));
+        EXPECT(weft_rml_ping(self->w, weft_rml_name(self->w, 1), 1) != WEFT_ERR_PEER_LOST);
+        for (int i = 0; i < 4; i++)
+            weft_wait(self->w, 1000);
+        EXPECT(kill(stopped, SIGCONT) == 0);
+    }
+    EXPECT(!weft_flush(self->ep) && !weft_barrier(self->ep, NULL));
+    EXPECT(!rank_exchange(self) && !self->losses);
+    return weft_finalize(self->w);
+}
+
+START_TEST(a_stopped_peer_is_not_lost)
+{
+    pair_pass(stop_for_a_while, conduits[_i]);
+}
+END_TEST
+
+START_TEST(the_farm_requeues_a_killed_workers_task)
+{
+    struct result result = run("weft-run -n 4 --keep-going --mca conduit %s "
+                               "$BUILD/contrib/examples/farm/farm --kill 2",
+                               conduits[_i]);
+    assert_status(result, 128 + SIGKILL);
+    assert_has(result.out, "worker 2 is lost; task ");
+    assert_has(result.out, "78498 primes below 1000000\n");
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("peers");
+    int count = count_conduits();
+    TCase *deaths = test_case(suite, "deaths");
+    tcase_add_loop_test(deaths, survivors_carry_on, 0, 2);
+    tcase_add_loop_test(deaths, a_death_at_any_write_of_finalize_is_the_only_loss, 0, 4);
+    tcase_add_loop_test(deaths, last_words_come_before_the_loss, 0, count);
+    tcase_add_loop_test(deaths, a_peer_that_went_before_any_contact_is_lost, 0, count);
+    tcase_add_loop_test(deaths, a_forked_child_does_not_hide_a_death, 0, count);
+    tcase_add_loop_test(deaths, the_farm_requeues_a_killed_workers_task, 0, 2);
+    tcase_add_loop_test(test_case(suite, "stops"), a_stopped_peer_is_not_lost, 0, count);
+    return suite;
+}

@@ -1,0 +1,49 @@
+EXTRA_DIST += .ci/layers contrib/quickstart test/launch/processes.sh test/support/slurm
+
+
+if HAVE_CHECK
+launch_tests = test/launch/binding test/launch/boot test/launch/layers test/launch/mpich \
+	test/launch/output test/launch/run
+if HAVE_PMIX
+launch_tests += test/launch/mpirun test/launch/slurm
+endif
+if HAVE_MPI
+launch_tests += test/launch/embed
+endif
+check_PROGRAMS += $(launch_tests) test/launch/rank
+check_LTLIBRARIES += test/launch/liblauncher.la
+TESTS += $(launch_tests)
+endif
+
+test_launch_liblauncher_la_SOURCES = test/launch/launcher.c test/launch/launcher.h \
+	test/launch/script.h
+test_launch_rank_LDADD = libweft.la
+test_launch_rank_LDFLAGS = -no-install
+
+test_launch_binding_LDADD = $(TEST_LIBS)
+test_launch_binding_LDFLAGS = -no-install
+
+test_launch_boot_LDADD = $(TEST_LIBS)
+test_launch_boot_LDFLAGS = -no-install
+
+test_launch_embed_CPPFLAGS = $(AM_CPPFLAGS) -DMPI_MODULE='"$(MPI_MODULE)"'
+test_launch_embed_LDADD = $(TEST_LIBS)
+test_launch_embed_LDFLAGS = -no-install
+
+test_launch_layers_LDADD = $(TEST_LIBS)
+test_launch_layers_LDFLAGS = -no-install
+
+test_launch_output_LDADD = $(TEST_LIBS)
+test_launch_output_LDFLAGS = -no-install
+
+test_launch_run_LDADD = $(TEST_LIBS)
+test_launch_run_LDFLAGS = -no-install
+
+test_launch_mpich_LDADD = test/launch/liblauncher.la $(TEST_LIBS)
+test_launch_mpich_LDFLAGS = -no-install
+
+test_launch_mpirun_LDADD = test/launch/liblauncher.la $(TEST_LIBS)
+test_launch_mpirun_LDFLAGS = -no-install
+
+test_launch_slurm_LDADD = test/launch/liblauncher.la $(TEST_LIBS)
+test_launch_slurm_LDFLAGS = -no-install

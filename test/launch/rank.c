@@ -1,0 +1,114 @@
+/* rank [WHAT [NUMBER]]: a rank that joins its job, greets every other, and then does as told. */
+#include <weft/weft.h>
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define GREETING 1
+
+static void must(weft_status_t status)
+{
+    if (status == WEFT_OK)
+        return;
+    fprintf(stderr, "rank: %s\n", weft_last_error());
+    exit(3);
+}
+
+static int sum; /* of the greeters' ranks, counted from 1 */
+
+static void on_greeting(weft_msg_t *msg, void *user)
+{
+    (void)user;
+    sum += msg->source + 1;
+}
+
+static void await_greetings(weft_t *w, int rounds)
+{
+    while (sum != rounds * weft_size(w) * (weft_size(w) + 1) / 2)
+        must(weft_wait(w, WEFT_FOREVER));
+}
+
+static void greet(weft_t *w, weft_ep_t *ep)
+{
+    must(weft_am_register(ep, GREETING, on_greeting, NULL));
+    must(weft_ep_enable(ep));
+    for (int rank = 0; rank < weft_size(w); rank++)
+        must(weft_am_request(ep, rank, GREETING, NULL, 0, NULL, 0, 0));
+    await_greetings(w, 1);
+    must(weft_barrier(ep, NULL));
+}
+
+static void describe(weft_t *w)
+{
+    char host[256];
+    gethostname(host, sizeof host);
+    printf("%d of %d on %s:", weft_rank(w), weft_size(w), host);
+    for (int rank = 0; rank < weft_size(w); rank++) {
+        const char *conduit;
+        must(weft_peer_conduit(w, rank, &conduit));
+        printf(" %s", conduit);
+    }
+    printf("\n");
+}
+
+/* Leaves pid.RANK, and serves until there is a file named "stop". */
+static void linger(weft_t *w)
+{
+    char name[32];
+    char draft[32];
+    snprintf(name, sizeof name, "pid.%d", weft_rank(w));
+    snprintf(draft, sizeof draft, "new.%d", weft_rank(w));
+    FILE *file = fopen(draft, "w");
+    if (!file || fprintf(file, "%d\n", (int)getpid()) < 0 || fclose(file) || rename(draft, name))
+        exit(4);
+    for (bool stop = false; !stop;) {
+        stop = access("stop", F_OK) == 0;
+        weft_wait(w, 20);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    const char *what = argc > 1 ? argv[1] : "";
+    int number = argc > 2 ? (int)strtol(argv[2], NULL, 10) : 0;
+    weft_t *w;
+    weft_ep_t *ep;
+    must(weft_init(&w, NULL));
+    must(weft_ep_create(w, &ep));
+    greet(w, ep);
+    bool last = weft_rank(w) == weft_size(w) - 1;
+
+    if (strcmp(what, "abort") == 0) {
+        if (last) {
+            printf("last words\n");
+            weft_abort(w, number);
+        }
+        /* Outside Weft, so that only the launcher can end it. */
+        pause();
+    } else if (strcmp(what, "quit") == 0) {
+        /* The last rank goes only when all are out of the first barrier. */
+        must(weft_am_request(ep, weft_size(w) - 1, GREETING, NULL, 0, NULL, 0, 0));
+        if (last) {
+            await_greetings(w, 2);
+            fputs("last words\n", stderr);
+            _exit(number);
+        }
+        printf("barrier: %s\n", weft_status_name(weft_barrier(ep, NULL)));
+    } else if (strcmp(what, "linger") == 0) {
+        /* What ends it must be Weft or the launcher, not a broken pipe. */
+        signal(SIGPIPE, SIG_IGN);
+        linger(w);
+        return weft_finalize(w) != WEFT_OK || close(creat("finished", 0600)) != 0;
+    } else if (strcmp(what, "twice") == 0) {
+        weft_t *second;
+        must(weft_init(&second, NULL));
+    } else {
+        describe(w);
+    }
+    must(weft_finalize(w));
+    return 0;
+}

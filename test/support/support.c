@@ -1,0 +1,188 @@
+#include "test/support/support.h"
+
+#include <fcntl.h>
+#include <ftw.h>
+#include <limits.h>
+#include <spawn.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define TIMEOUT_S 240
+#define EXIT_SKIP 77
+#define MAX_MESSAGE 65536
+
+static char scratch[] = "/tmp/weft-test-XXXXXX";
+
+/* Results stay reachable from here, so that the leak checker passes over them. */
+static struct kept {
+    struct kept *next;
+    char text[];
+} * kept;
+
+static char *keep(size_t length)
+{
+    struct kept *entry = calloc(1, sizeof *entry + length + 1);
+    ck_assert_ptr_nonnull(entry);
+    entry->next = kept;
+    kept = entry;
+    return entry->text;
+}
+
+static const char *read_and_close(int fd)
+{
+    off_t size = lseek(fd, 0, SEEK_END);
+    char *text = keep((size_t)size);
+    ck_assert_int_eq(pread(fd, text, (size_t)size, 0), size);
+    close(fd);
+    return text;
+}
+
+static int capture(void)
+{
+    int fd = memfd_create("output", MFD_CLOEXEC);
+    ck_assert_int_eq(fcntl(fd, F_SETFL, O_APPEND), 0);
+    return fd;
+}
+
+struct result run(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    size_t length = (size_t)vsnprintf(NULL, 0, format, args);
+    va_end(args);
+    char *command = keep(length);
+    va_start(args, format);
+    vsnprintf(command, length + 1, format, args);
+    va_end(args);
+
+    int out = capture();
+    int err = capture();
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_adddup2(&actions, out, STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, err, STDERR_FILENO);
+    pid_t pid;
+    char *argv[] = {"sh", "-c", command, NULL};
+    ck_assert_int_eq(posix_spawn(&pid, "/bin/sh", &actions, NULL, argv, environ), 0);
+    posix_spawn_file_actions_destroy(&actions);
+
+    int status;
+    ck_assert_int_eq(waitpid(pid, &status, 0), pid);
+    return (struct result){
+        .status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
+        .command = command,
+        .out = read_and_close(out),
+        .err = read_and_close(err),
+    };
+}
+
+void write_file(const char *path, const char *text)
+{
+    char folder[PATH_MAX];
+    for (const char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        snprintf(folder, sizeof folder, "%.*s", (int)(slash - path), path);
+        mkdir(folder, 0755);
+    }
+    FILE *file = fopen(path, "w");
+    ck_assert_msg(file, "cannot write %s", path);
+    fputs(text, file);
+    ck_assert_int_eq(fclose(file), 0);
+}
+
+uint64_t next_random(uint64_t *seed)
+{
+    *seed = *seed * 6364136223846793005U + 1442695040888963407U;
+    uint64_t mixed = (*seed ^ *seed >> 32) * 0xD6E8FEB86659FD93U;
+    return mixed ^ mixed >> 32;
+}
+
+void assert_status_at(const char *file, int line, struct result result, int status)
+{
+    ck_assert_msg(result.status == status, "%s:%d: `%s` gave %d, not %d\n%.20000s%.20000s", file,
+                  line, result.command, result.status, status, result.out, result.err);
+}
+
+void assert_has_at(const char *file, int line, const char *text, const char *part, bool wanted)
+{
+    ck_assert_msg((strstr(text, part) != NULL) == wanted, "%s:%d: \"%s\" is %s:\n%.20000s", file,
+                  line, part, wanted ? "missing from" : "unwanted in", text);
+}
+
+void skip(const char *reason)
+{
+    printf("skipped: %s\n", reason);
+    exit(EXIT_SKIP);
+}
+
+void require(const char *command, const char *reason)
+{
+    if (system(command) != 0) /* NOLINT(cert-env33-c): the tests' own commands */
+        skip(reason);
+}
+
+static void enter_fresh_folder(void)
+{
+    char home[PATH_MAX];
+    snprintf(home, sizeof home, "%s/XXXXXX", scratch);
+    ck_assert_ptr_nonnull(mkdtemp(home));
+    ck_assert_int_eq(chdir(home), 0);
+    setenv("HOME", home, 1);
+}
+
+TCase *test_case(Suite *suite, const char *name)
+{
+    TCase *tcase = tcase_create(name);
+    tcase_add_checked_fixture(tcase, enter_fresh_folder, NULL);
+    tcase_set_timeout(tcase, TIMEOUT_S);
+    suite_add_tcase(suite, tcase);
+    return tcase;
+}
+
+static void set_environment(void)
+{
+    for (char **entry = environ; *entry;) {
+        char name[PATH_MAX];
+        if (sscanf(*entry, "%4095[^=]", name) == 1 && strncmp(name, "WEFT_", 5) == 0)
+            unsetenv(name);
+        else
+            entry++;
+    }
+    char *path;
+    if (asprintf(&path, "%s/tools:%s", BUILD_DIR, getenv("PATH")) < 0)
+        abort();
+    setenv("PATH", path, 1);
+    free(path);
+    setenv("BUILD", BUILD_DIR, 1);
+    setenv("SOURCE", SOURCE_DIR, 1);
+    umask(022);
+}
+
+static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *walk)
+{
+    (void)info, (void)kind, (void)walk;
+    return remove(path);
+}
+
+int main(void)
+{
+    set_environment();
+    Suite *suite = test_suite();
+    if (!mkdtemp(scratch) || chmod(scratch, 0755) != 0) {
+        perror(scratch);
+        return EXIT_FAILURE;
+    }
+    check_set_max_msg_size(MAX_MESSAGE);
+    SRunner *runner = srunner_create(suite);
+    srunner_run_all(runner, CK_ENV);
+    int failed = srunner_ntests_failed(runner);
+    srunner_free(runner);
+    nftw(scratch, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    return failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,35 @@
+EXTRA_DIST += test/tools/huge
+TESTS += test/tools/huge
+
+if HAVE_CHECK
+check_PROGRAMS += test/tools/bench test/tools/conformance test/tools/starved
+check_LTLIBRARIES += test/tools/weft_conduit_faulty.la
+TESTS += test/tools/bench test/tools/conformance
+endif
+
+test_tools_bench_LDADD = $(TEST_LIBS) $(JANSSON_LIBS)
+test_tools_bench_LDFLAGS = -no-install
+test_tools_conformance_LDADD = $(TEST_LIBS)
+test_tools_conformance_LDFLAGS = -no-install
+test_tools_starved_LDADD = libweft.la -ldl
+test_tools_starved_LDFLAGS = -no-install
+test_tools_bench_SOURCES = test/tools/bench.c
+test_tools_conformance_SOURCES = test/tools/conformance.c
+test_tools_starved_SOURCES = test/tools/starved.c
+
+test_tools_weft_conduit_faulty_la_SOURCES = test/tools/faults.c
+nodist_test_tools_weft_conduit_faulty_la_SOURCES = test/tools/faulty.c
+test_tools_weft_conduit_faulty_la_LDFLAGS = $(COMPONENT_LDFLAGS) -rpath /nowhere \
+	-Wl,--wrap=weft_mesh_create -Wl,--wrap=weft_mesh_destroy
+test_tools_weft_conduit_faulty_la_LIBADD = libweft.la
+
+CLEANFILES += test/tools/faulty.c
+test/tools/faulty.c: components/conduit/template.c
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && sed s/TEMPLATE/faulty/g $< >$@
+
+if HAVE_CHECK
+check_PROGRAMS += test/tools/tune
+TESTS += test/tools/tune
+endif
+test_tools_tune_LDADD = $(TEST_LIBS)
+test_tools_tune_LDFLAGS = -no-install

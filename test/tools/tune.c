@@ -1,0 +1,58 @@
+/* weft-info --tune. Which values win depends on the machine, so only the form is checked here. */
+#include "test/support/support.h"
+
+#define TUNE "weft-info --seconds 1 --mca conduit tcp --tune"
+
+START_TEST(it_writes_a_valid_file_with_every_candidate)
+{
+    struct result result = run("%s " TUNE " tuned.conf --aim %s", _i ? "weft-run -n 3" : "",
+                               _i ? "bandwidth" : "latency");
+    assert_status(result, 0);
+    assert_has(result.err, "[1/");
+    const char *file = run("cat tuned.conf").out;
+    assert_has(file, _i ? "for bandwidth between ranks 0" : "for latency between ranks 0");
+    assert_has(file, _i ? " GB/s against " : " ns against ");
+    assert_has(file, "# shm is not measured: ");
+    assert_has(file, "# conduit_credits, on tcp; now 16 (default)\n#   4: ");
+    assert_has(file, "# conduit_tcp_");
+    assert_lacks(file, "a trial failed");
+    assert_status(run("weft-info --check --mca mca_base_strict 1 --mca mca_base_param_files "
+                      "tuned.conf"),
+                  0);
+}
+END_TEST
+
+START_TEST(it_refuses_before_it_measures)
+{
+    write_file("mine.conf", "conduit = shm\n");
+    struct result result = run("%s " TUNE " mine.conf", _i ? "weft-run -n 2" : "");
+    assert_status(result, 1);
+    assert_has(result.err, "mine.conf exists; add --force");
+    assert_lacks(result.err, "[1/");
+    ck_assert_str_eq(run("cat mine.conf").out, "conduit = shm\n");
+
+    result = run("%s " TUNE " ./mine.conf --force --mca mca_base_param_files mine.conf",
+                 _i ? "weft-run -n 2" : "");
+    assert_status(result, 1);
+    assert_has(result.err, "mine.conf is in use");
+    ck_assert_str_eq(run("cat mine.conf").out, "conduit = shm\n");
+
+    result = run(TUNE " no/folder.conf");
+    assert_status(result, 1);
+    assert_has(result.err, "cannot write no/folder.conf: No such file");
+    assert_status(run(TUNE " new.conf --aim speed"), 2);
+    assert_status(run("weft-info --force"), 2);
+    assert_status(run(TUNE " --force"), 2);
+    assert_status(run("weft-run -n 1 " TUNE " new.conf"), 2);
+    ck_assert_str_eq(run("ls").out, "mine.conf\n");
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("tune");
+    TCase *tune = test_case(suite, "tune");
+    tcase_add_loop_test(tune, it_writes_a_valid_file_with_every_candidate, 0, 2);
+    tcase_add_loop_test(tune, it_refuses_before_it_measures, 0, 2);
+    return suite;
+}

@@ -1,0 +1,5 @@
+bin_PROGRAMS += tools/weft-bench
+tools_weft_bench_LDADD = tools/libcommon.la libweft.la $(JANSSON_LIBS)
+tools_weft_bench_SOURCES = tools/bench/am.c tools/bench/barrier.c tools/bench/bench.h \
+	tools/bench/dss.c tools/bench/main.c tools/bench/memory.c tools/bench/pattern.c \
+	tools/bench/rml.c

@@ -1,0 +1,18 @@
+bin_PROGRAMS += tools/weft-check
+tools_weft_check_LDADD = tools/libcommon.la libweft.la
+tools_weft_check_SOURCES = tools/check/check.c tools/check/check.h tools/check/main.c \
+	tools/check/watchdog.c tools/check/watchdog.h
+
+tools_weft_check_SOURCES += tools/check/boot.c
+
+tools_weft_check_SOURCES += tools/check/conduit/cases.h tools/check/conduit/collectives.c \
+	tools/check/conduit/contexts.c tools/check/conduit/flow.c tools/check/conduit/memory.c \
+	tools/check/conduit/messages.c tools/check/conduit/progress.c \
+	tools/check/conduit/refusals.c tools/check/conduit/rules.c tools/check/conduit/steps.c \
+	tools/check/conduit/suite.c tools/check/conduit/traffic.c tools/check/conduit/traffic.h
+
+tools_weft_check_SOURCES += tools/check/dss.c tools/check/dss.h tools/check/dss_samples.c
+
+tools_weft_check_SOURCES += tools/check/notifier.c tools/check/post.c tools/check/post.h \
+	tools/check/rml/cases.h tools/check/rml/messages.c tools/check/rml/peers.c \
+	tools/check/rml/suite.c tools/check/routed.c

@@ -1,0 +1,247 @@
+/* weft-check: runs a framework's conformance suite on a component. */
+#include "tools/check/watchdog.h"
+#include "tools/common/tool.h"
+
+#include <weft/component/job.h>
+
+#include <stdio.h>
+#include <string.h>
+
+#define DEFAULT_TIMEOUT_S 60
+#define MAX_TIMEOUT_S 86400
+#define MAX_RANKS 4096
+
+static const struct check_suite *const suites[] = {
+    &check_boot, &check_conduit, &check_dss, &check_rml, &check_routed, &check_notifier, NULL,
+};
+
+static const char help[] =
+    "Usage: weft-check [OPTION]... FRAMEWORK COMPONENT\n"
+    "       weft-check --list [FRAMEWORK]\n"
+    "Runs the framework's conformance suite on the component. Under a launcher it\n"
+    "uses that job's ranks; otherwise it starts its own.\n"
+    "\n"
+    "  -n RANKS            start this many ranks\n"
+    "  --join              start none, even if no known launcher is found\n"
+    "  --list              list the frameworks, or the cases of one\n"
+    "  --case NAME,...     run only these cases\n"
+    "  --skip NAME,...     leave these cases out\n"
+    "  --light             do less of the same, for slow machines\n"
+    "  --timeout SECONDS   call a case hung after this long (60)\n";
+
+struct request {
+    const struct check_suite *suite;
+    const char *component;
+    bool *chosen; /* for each case */
+    int ranks;
+    unsigned timeout_s;
+    bool join;
+    bool light;
+    bool list;
+};
+
+static void append(char **list, const char *separator, const char *name)
+{
+    char *longer;
+    if (asprintf(&longer, "%s%s%s", *list ? *list : "", *list ? separator : "", name) < 0)
+        tool_fail("out of memory");
+    free(*list);
+    *list = longer;
+}
+
+static const struct check_suite *find_suite(const char *framework)
+{
+    for (const struct check_suite *const *suite = suites; *suite; suite++)
+        if (strcmp((*suite)->framework, framework) == 0)
+            return *suite;
+    char *names = NULL;
+    for (const struct check_suite *const *suite = suites; *suite; suite++)
+        append(&names, ", ", (*suite)->framework);
+    tool_misuse("there is no framework '%s'; there are %s", framework, names);
+}
+
+static void mark(struct request *request, char *names, bool chosen)
+{
+    const struct check_case *cases = request->suite->cases;
+    while (names) {
+        const char *name = strsep(&names, ",");
+        size_t i = 0;
+        while (cases[i].name && strcmp(cases[i].name, name) != 0)
+            i++;
+        if (!cases[i].name)
+            tool_misuse("there is no case '%s'; 'weft-check --list %s' names them", name,
+                        request->suite->framework);
+        request->chosen[i] = chosen;
+    }
+}
+
+static void choose(struct request *request, char *only, char *skip)
+{
+    const struct check_case *cases = request->suite->cases;
+    size_t count = 0;
+    while (cases[count].name)
+        count++;
+    request->chosen = check_alloc(count * sizeof(bool));
+    for (size_t i = 0; i < count; i++)
+        request->chosen[i] = !only && !cases[i].opt_in;
+    mark(request, only, true);
+    mark(request, skip, false);
+    if (!memchr(request->chosen, true, count))
+        tool_misuse("no case is left to run");
+}
+
+static struct request parse(int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"join", no_argument, NULL, 'j'},
+        {"list", no_argument, NULL, 'l'},
+        {"case", required_argument, NULL, 'c'},
+        {"skip", required_argument, NULL, 's'},
+        {"light", no_argument, NULL, 'g'},
+        {"timeout", required_argument, NULL, 't'},
+        {0},
+    };
+    struct request request = {.timeout_s = DEFAULT_TIMEOUT_S};
+    char *only = NULL;
+    char *skip = NULL;
+    for (int option; (option = tool_next_option(argc, argv, "n:", options)) != -1;) {
+        if (option == 'n')
+            request.ranks = (int)tool_number("-n", optarg, 1, MAX_RANKS);
+        else if (option == 't')
+            request.timeout_s = (unsigned)tool_number("--timeout", optarg, 1, MAX_TIMEOUT_S);
+        else if (option == 'c' || option == 's')
+            append(option == 'c' ? &only : &skip, ",", optarg);
+        request.join |= option == 'j';
+        request.list |= option == 'l';
+        request.light |= option == 'g';
+    }
+    int words = argc - optind;
+    if (request.list ? words > 1 : words != 2)
+        tool_misuse(request.list ? "--list takes one framework at most"
+                                 : "name a framework and a component, as in 'conduit shm'");
+    if (words > 0) {
+        request.suite = find_suite(argv[optind]);
+        request.component = argv[optind + 1];
+        choose(&request, only, skip);
+    }
+    if (request.component && (!*request.component || strpbrk(request.component, ",^")))
+        tool_misuse("name one component, not '%s'", request.component);
+    free(only);
+    free(skip);
+    return request;
+}
+
+static void list(const struct check_suite *suite)
+{
+    if (!suite) {
+        for (const struct check_suite *const *each = suites; *each; each++)
+            puts((*each)->framework);
+        return;
+    }
+    for (const struct check_case *each = suite->cases; each->name; each++)
+        printf("%-18s %s%s\n", each->name, each->summary, each->opt_in ? " (if named)" : "");
+}
+
+static _Noreturn void launch(int ranks, int argc, char **argv)
+{
+    char **args = check_alloc((size_t)(argc + 1) * sizeof *args);
+    memcpy(args, argv, (size_t)argc * sizeof *args);
+    args[0] = "--join";
+    tool_launch(ranks, args);
+}
+
+static void join(const struct check_suite *suite, struct check *c)
+{
+    watchdog_step("start-up", -1);
+    weft_options_t options = WEFT_OPTIONS_INIT;
+    options.settings = (const char *[]){c->setting, NULL};
+    if (suite->join)
+        suite->join(c);
+    else if (weft_init(&c->w, &options) != WEFT_OK)
+        check_fail("%s", weft_last_error());
+    c->rank = weft_rank(c->w);
+    c->size = weft_size(c->w);
+    CHECK_OK(weft_ep_create(c->w, &c->ep));
+    CHECK_OK(weft_ep_enable(c->ep));
+}
+
+static void require_selected(const struct check *c, const char *name)
+{
+    weft_framework_t *framework = weft_mca_framework(c->mca ? c->mca : weft_mca(c->w), name);
+    const weft_component_t *named = NULL;
+    const weft_component_t *each;
+    for (size_t i = 0; (each = weft_framework_component(framework, i)); i++) {
+        if (strcmp(weft_component_name(each), c->component) != 0)
+            continue;
+        if (weft_component_outcome(each) == WEFT_OUTCOME_SELECTED)
+            return;
+        named = named ? named : each;
+    }
+    check_fail("the component did not serve: %s",
+               named ? weft_component_reason(named) : "it was not found");
+}
+
+/* Returns whether the case ran. */
+static bool run_case(const struct check *c, const struct check_case *each)
+{
+    watchdog_step(each->name, c->rank);
+    uint64_t start = weft_now_ns();
+    if (c->size < each->min_ranks)
+        check_skip("it needs more ranks");
+    else
+        each->run(c);
+    CHECK_OK(weft_barrier(c->ep, NULL));
+    const char *skipped = watchdog_skipped();
+    if (c->rank == 0 && skipped)
+        printf("skip  %-18s %s\n", each->name, skipped);
+    else if (c->rank == 0)
+        printf("ok    %-18s %6.2f s\n", each->name, (double)(weft_now_ns() - start) / 1e9);
+    return !skipped;
+}
+
+static void run(const struct request *request)
+{
+    const struct check_suite *suite = request->suite;
+    char *setting = NULL;
+    append(&setting, "=", suite->framework);
+    append(&setting, "=", request->component);
+    struct check c = {.component = request->component, .setting = setting, .light = request->light};
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    watchdog_start(suite->framework, c.component, request->timeout_s);
+    join(suite, &c);
+
+    int passed = 0;
+    int skipped = 0;
+    for (size_t i = 0; suite->cases[i].name; i++)
+        if (request->chosen[i])
+            ++*(run_case(&c, &suite->cases[i]) ? &passed : &skipped);
+
+    watchdog_step("selection", c.rank);
+    require_selected(&c, suite->framework);
+    CHECK(c.rank != 0 || passed, "every case was skipped");
+    watchdog_step("finalize", c.rank);
+    CHECK_OK(weft_barrier(c.ep, NULL));
+    CHECK_OK(weft_finalize(c.w));
+    if (suite->leave)
+        suite->leave(&c);
+    if (c.rank == 0)
+        printf("%s %s: %d passed, %d skipped, on %d rank%s\n", suite->framework, c.component,
+               passed, skipped, c.size, c.size == 1 ? "" : "s");
+    free(setting);
+}
+
+int main(int argc, char **argv)
+{
+    tool_init("weft-check", help);
+    struct request request = parse(argc, argv);
+    if (request.list) {
+        list(request.suite);
+    } else {
+        int ranks = request.ranks || tool_launched() ? request.ranks : request.suite->ranks;
+        if (!request.join && ranks > 0 && (request.ranks || ranks > 1))
+            launch(ranks, argc, argv);
+        run(&request);
+    }
+    free(request.chosen);
+    return tool_finish(EXIT_SUCCESS);
+}

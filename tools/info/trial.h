@@ -1,0 +1,47 @@
+/* The measurements behind --tune. Every call is collective, and gives each rank the same result. */
+#ifndef TOOLS_INFO_TRIAL_H
+#define TOOLS_INFO_TRIAL_H
+
+#include <weft/component/job.h>
+#include <weft/weft.h>
+
+#define MAX_SETTINGS 128
+
+enum aim {
+    AIM_LATENCY,
+    AIM_BANDWIDTH
+};
+
+/* Each trial is a job of its own, inside this one, between the first rank and the last. */
+struct lab {
+    weft_t *w;
+    weft_ep_t *ep;
+    enum aim aim;
+};
+
+/* Ends with NULL. A later setting of a name replaces an earlier one. */
+struct settings {
+    const char *lines[MAX_SETTINGS + 1];
+    size_t count;
+};
+
+struct settings settings_with(struct settings settings, const char *name, const char *value);
+
+struct comparison {
+    double before; /* medians, in ns for a message or for a byte */
+    double after;
+    double gain;  /* the median of the pairs' before / after, less 1 */
+    double noise; /* the range between their quartiles */
+};
+
+/* Returns NULL, with the last error set, if the settings do not work. */
+weft_t *trial_open(const struct lab *lab, const struct settings *settings);
+
+/* Takes turns between the two for about `seconds`. Returns false if either fails. */
+bool trial_compare(const struct lab *lab, const struct settings *before,
+                   const struct settings *after, double seconds, struct comparison *result);
+
+/* The greatest of the ranks' values. */
+double trial_agree(const struct lab *lab, double value);
+
+#endif

@@ -1,0 +1,121 @@
+/* A turn of the loop: pollers every time, and the kernel only now and then. */
+#include "util/loop_private.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <time.h>
+
+/* Asking the kernel on every 64th turn would double shared-memory latency. */
+#define CONSULT_NS (100 * (uint64_t)NS_PER_US)
+#define DEFAULT_SPIN_NS (100 * (uint64_t)NS_PER_US)
+
+uint64_t weft_now_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
+}
+
+int ms_until(uint64_t deadline_ns)
+{
+    if (deadline_ns == NEVER)
+        return WEFT_FOREVER;
+    uint64_t now = weft_now_ns();
+    uint64_t ms = deadline_ns > now ? (deadline_ns - now + NS_PER_MS - 1) / NS_PER_MS : 0;
+    return ms > INT_MAX ? INT_MAX : (int)ms;
+}
+
+weft_status_t loop_create(weft_loop_t **loop, bool threaded)
+{
+    weft_loop_t *made = calloc(1, sizeof *made);
+    if (!made)
+        return WEFT_FAIL_MEMORY("the event loop");
+    made->spin_ns = DEFAULT_SPIN_NS;
+    list_init(&made->pollers);
+    list_init(&made->due);
+    list_init(&made->timers);
+
+    weft_status_t status = watches_init(made);
+    if (!status && threaded)
+        status = lock_init(made);
+    if (status) {
+        loop_destroy(made);
+        return status;
+    }
+    *loop = made;
+    return WEFT_OK;
+}
+
+void loop_destroy(weft_loop_t *loop)
+{
+    if (!loop)
+        return;
+    watches_fini(loop);
+    if (loop->threaded)
+        lock_fini(loop);
+    free(loop);
+}
+
+weft_status_t weft_poller_create(weft_loop_t *loop, weft_poll_fn *poll, weft_arm_fn *arm,
+                                 void *self, weft_poller_t **poller)
+{
+    weft_poller_t *made = malloc(sizeof *made);
+    if (!made)
+        return WEFT_FAIL_MEMORY("a poller");
+    *made = (weft_poller_t){.poll = poll, .user = self, .arm = arm, .loop = loop};
+    list_append(&loop->pollers, &made->node);
+    *poller = made;
+    return WEFT_OK;
+}
+
+void weft_poller_destroy(weft_poller_t *poller)
+{
+    if (!poller)
+        return;
+    if (poller->loop->next_poller == &poller->node)
+        poller->loop->next_poller = poller->node.next;
+    list_remove(&poller->node);
+    free(poller);
+}
+
+/* Counting turns alone would starve the watches of a program that seldom makes progress. */
+bool loop_turn(weft_loop_t *loop)
+{
+    struct timespec coarse;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &coarse);
+    loop->consult |= coarse.tv_nsec != loop->tick;
+    loop->tick = coarse.tv_nsec;
+    return loop_turn_again(loop);
+}
+
+void loop_consult(weft_loop_t *loop)
+{
+    uint64_t now_ns = weft_now_ns();
+    if (!loop->consult && now_ns - loop->consulted_ns < CONSULT_NS)
+        return;
+    loop->consult = false;
+    loop->consulted_ns = now_ns;
+    watches_run(loop, 0);
+    timers_expire(loop, now_ns);
+}
+
+weft_status_t loop_prepare_sleep(weft_loop_t *loop, uint64_t *deadline_ns)
+{
+    for (struct list *node = loop->pollers.next; node != &loop->pollers; node = loop->next_poller) {
+        const weft_poller_t *poller = CONTAINER_OF(node, weft_poller_t, node);
+        loop->next_poller = node->next;
+        int timeout_ms = WEFT_FOREVER;
+        if (poller->arm && poller->arm(poller->user, &timeout_ms) != WEFT_OK)
+            return WEFT_ERR_AGAIN;
+        if (timeout_ms < 0)
+            continue;
+        uint64_t wanted_ns = weft_now_ns() + (uint64_t)timeout_ms * NS_PER_MS;
+        if (wanted_ns < *deadline_ns)
+            *deadline_ns = wanted_ns;
+    }
+    if (!list_empty(&loop->due))
+        return WEFT_ERR_AGAIN;
+    if (timers_first_ns(loop) < *deadline_ns)
+        *deadline_ns = timers_first_ns(loop);
+    return WEFT_OK;
+}

@@ -1,0 +1,119 @@
+/* The event loop as the library drives it: turns, waiting, and the lock of a threaded context. */
+#ifndef UTIL_LOOP_H
+#define UTIL_LOOP_H
+
+#include "util/list.h"
+
+#include <weft/component/loop.h>
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#define NS_PER_US 1000U
+#define NS_PER_MS 1000000U
+#define NS_PER_S 1000000000U
+
+struct weft_loop {
+    bool threaded; /* constant */
+    bool inside;   /* a turn is running, so the caller is a callback */
+    bool news;     /* something that the program can see has happened: see weft_wait */
+    bool consult;  /* the next turn must ask the kernel */
+    bool stirred;  /* a watch or timer ran in this turn */
+    unsigned turns;
+    struct list pollers;
+    struct list *next_poller; /* the one to run next, so that any may be destroyed in a turn */
+    struct list due;          /* timers with no delay */
+    uint64_t consulted_ns;
+    uint64_t stirred_ns; /* when a watch last ran */
+    long tick;           /* the coarse clock, when last read */
+
+    /* Waiting: wait.c. */
+    uint64_t spin_ns;
+    unsigned crowded;      /* yields to go before asking again whether the processor is shared */
+    long switches;         /* the kernel's count of them, when last asked */
+    uint64_t shy_until_ns; /* yielding has just cost a whole time slice, so sleep instead */
+
+    struct event_base *base;
+    struct event *alarm; /* ends a sleep, for the caller's timeout or the first timer */
+    struct list watches;
+    struct list timers; /* soonest first */
+    int mirror_fd;      /* an epoll set of every watch, made for those who sleep outside libevent */
+    int wake_fd;
+    weft_watch_t *wake_watch;
+    atomic_bool woken;
+
+    /* Threads: lock.c. One waiter drives the loop, and the others wait for `changed`. */
+    pthread_mutex_t mutex;
+    pthread_cond_t changed;
+    atomic_uint contenders;
+    _Atomic(const void *) owner;
+    unsigned depth; /* of the lock, which its owner may take again */
+    unsigned followers;
+    bool driven;
+    bool asleep;        /* the driver is, without the lock */
+    bool roused;        /* wake_fd has been written for it */
+    uintptr_t edition;  /* counts news, as each thread must see it once */
+    pthread_key_t seen; /* a thread's last edition */
+
+    /* Another thread may take the event that a foreign loop sleeps for, and then rings its bell. */
+    int bell_fd;
+    int foreign_fd; /* an epoll set of the mirror and the bell */
+    enum {
+        FOREIGN_AWAKE,
+        FOREIGN_ARMING, /* until weft_arm lets the lock go */
+        FOREIGN_ASLEEP
+    } foreign;
+    uintptr_t foreign_edition;
+};
+
+weft_status_t loop_create(weft_loop_t **loop, bool threaded);
+void loop_destroy(weft_loop_t *loop);
+
+/* Runs what is due. Returns whether there was anything. Not from a callback. */
+bool loop_turn(weft_loop_t *loop);
+
+/*
+ * Turns, spinning and then sleeping, until `done`. Other threads get the lock meanwhile. Returns
+ * WEFT_ERR_TIMEOUT, or WEFT_ERR_IN_CALLBACK if it would have to turn inside a turn.
+ */
+typedef bool loop_done_fn(void *user);
+weft_status_t loop_wait(weft_loop_t *loop, loop_done_fn *done, void *user, int timeout_ms);
+
+/* As weft_wait. */
+weft_status_t loop_wait_news(weft_loop_t *loop, int timeout_ms);
+
+/* As weft_fd, weft_arm and weft_wake. */
+int loop_fd(weft_loop_t *loop);
+weft_status_t loop_arm(weft_loop_t *loop, int *timeout_ms);
+void loop_wake(weft_loop_t *loop);
+
+void loop_lock_threaded(weft_loop_t *loop);
+void loop_unlock_threaded(weft_loop_t *loop);
+
+/* Every public call holds the lock, which is recursive, and is nothing without threads. */
+static inline void loop_lock(weft_loop_t *loop)
+{
+    if (loop->threaded)
+        loop_lock_threaded(loop);
+}
+
+static inline void loop_unlock(weft_loop_t *loop)
+{
+    if (loop->threaded)
+        loop_unlock_threaded(loop);
+}
+
+/* For a process that is ending. Returns whether it got the lock. */
+bool loop_lock_within(weft_loop_t *loop, int timeout_ms);
+
+static inline void loop_unlock_at_exit(weft_loop_t *const *loop)
+{
+    loop_unlock(*loop);
+}
+
+/* Holds the lock until the end of the enclosing block. */
+#define LOOP_LOCKED(loop)                                                                          \
+    weft_loop_t *const locked_loop __attribute__((cleanup(loop_unlock_at_exit))) = (loop);         \
+    loop_lock(locked_loop)
+
+#endif

@@ -1,0 +1,48 @@
+/* Socket addresses as text, and this host's own. */
+#ifndef UTIL_STREAM_ADDRESS_H
+#define UTIL_STREAM_ADDRESS_H
+
+#include <weft/component/stream.h>
+
+#include <netinet/in.h>
+#include <sys/un.h>
+
+#define ADDRESS_TEXT_SIZE 128 /* holds the longest, "unix://" and 107 characters */
+
+struct address {
+    union {
+        struct sockaddr any;
+        struct sockaddr_in v4;
+        struct sockaddr_in6 v6;
+        struct sockaddr_un local;
+    };
+    socklen_t size;
+};
+
+struct address_list {
+    size_t count;
+    struct address at[WEFT_MESH_MAX_ADDRESSES];
+};
+
+weft_status_t address_parse_list(const char *text, struct address_list *list);
+void address_format(const struct address *address, char text[ADDRESS_TEXT_SIZE]);
+
+/* The first entry that is neither an interface's name nor a network, or NULL. */
+const char *interfaces_malformed(const char *const *entries);
+
+/* The addresses, with port 0, that weft_mesh_listen_tcp is to use. */
+weft_status_t interfaces_choose(bool one_host, const char *const *include,
+                                const char *const *exclude, struct address_list *list);
+
+/* In the order worth trying. */
+enum nearness {
+    NEAR_UNIX,
+    NEAR_SUBNET,
+    NEAR_ROUTED,
+    NEAR_OWN
+};
+
+struct ifaddrs;
+enum nearness interfaces_nearness(const struct ifaddrs *interfaces, const struct address *address);
+
+#endif

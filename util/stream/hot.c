@@ -1,0 +1,90 @@
+/*
+ * Busy polling. Reading a socket that has just been used is a microsecond quicker than asking epoll
+ * first, but it slows every other transport in the loop, so a stream soon cools.
+ */
+#include "util/stream/private.h"
+
+#define COOL_AFTER_POLLS 2048
+#define POLLS_PER_CONSULT 8
+
+static bool is_hot(const weft_stream_t *stream)
+{
+    for (size_t i = 0; i < HOT_STREAMS; i++)
+        if (stream->mesh->hot[i] == stream)
+            return true;
+    return false;
+}
+
+void stream_cool(weft_stream_t *stream)
+{
+    for (size_t i = 0; i < HOT_STREAMS; i++)
+        if (stream->mesh->hot[i] == stream)
+            stream->mesh->hot[i] = NULL;
+    stream->streak = 0;
+    stream_rewatch(stream);
+}
+
+static bool poll_stream(weft_stream_t *stream)
+{
+    const weft_mesh_t *mesh = stream->mesh;
+    if (!stream_read(stream))
+        return false;
+    if (mesh->reading && is_hot(stream) && stream->streak < UNWATCHED_STREAK &&
+        ++stream->streak == UNWATCHED_STREAK)
+        stream_rewatch(stream);
+    return true;
+}
+
+// NOLINTNEXTLINE(readability-non-const-parameter): the callback's type is fixed
+static weft_status_t arm_hot(void *user, int *timeout_ms)
+{
+    (void)timeout_ms;
+    const weft_mesh_t *mesh = user;
+    for (size_t i = 0; i < HOT_STREAMS; i++)
+        if (mesh->hot[i])
+            stream_cool(mesh->hot[i]);
+    return WEFT_OK;
+}
+
+static bool poll_hot(void *user)
+{
+    weft_mesh_t *mesh = user;
+    bool worked = false;
+    size_t count = 0;
+    for (size_t i = 0; i < HOT_STREAMS; i++) {
+        weft_stream_t *stream = mesh->hot[i];
+        if (!stream)
+            continue;
+        count++;
+        if (++stream->idle_polls > COOL_AFTER_POLLS)
+            stream_cool(stream);
+        else
+            worked |= poll_stream(stream);
+    }
+    if (count == 0) {
+        weft_poller_destroy(mesh->poller);
+        mesh->poller = NULL;
+    } else if (mesh->open_count > count && !worked && ++mesh->polls % POLLS_PER_CONSULT == 0) {
+        mesh->options.loop->consult = true; /* the next frame may well come from a cold stream */
+    }
+    return worked;
+}
+
+void stream_heat(weft_stream_t *stream)
+{
+    weft_mesh_t *mesh = stream->mesh;
+    stream->idle_polls = 0;
+    if (is_hot(stream))
+        return;
+    /* Without memory for a poller, the watch still serves. */
+    if (!mesh->poller &&
+        weft_poller_create(mesh->options.loop, poll_hot, arm_hot, mesh, &mesh->poller))
+        return;
+    weft_stream_t **coldest = &mesh->hot[0];
+    for (weft_stream_t **other = coldest + 1; *coldest && other < mesh->hot + HOT_STREAMS; other++)
+        if (!*other || (*other)->idle_polls > (*coldest)->idle_polls)
+            coldest = other;
+    if (*coldest)
+        stream_cool(*coldest);
+    *coldest = stream;
+}

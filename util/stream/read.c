@@ -1,0 +1,198 @@
+/* Bytes to frames. Any callback may close the stream, which clears mesh->reading. */
+#include "util/stream/private.h"
+
+#include <endian.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define START_SIZE (sizeof(struct prefix) + WEFT_FRAME_HEAD)
+#define PEEK_SIZE 4096 /* of a read that expects a frame to place */
+
+static size_t least(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+static size_t wire_size(size_t size)
+{
+    return sizeof(struct prefix) + size + padding(size);
+}
+
+static void end(weft_stream_t *stream, int fault)
+{
+    char reason[256] = "it closed the connection";
+    char meaning[128];
+    if (fault == ETIMEDOUT || fault == EHOSTUNREACH)
+        snprintf(reason, sizeof reason, "its host did not answer within the peer timeout of %g s",
+                 (double)stream->mesh->options.peer_timeout_ns / NS_PER_S);
+    else if (fault == EMSGSIZE)
+        snprintf(reason, sizeof reason, "it sent a frame of more than %zu bytes",
+                 stream->mesh->options.max_frame);
+    else if (fault && fault != EPIPE && fault != ECONNRESET)
+        snprintf(reason, sizeof reason, "the connection failed: %s",
+                 strerror_r(fault, meaning, sizeof meaning));
+    stream_end(stream, WEFT_ERR_PEER_LOST, reason);
+}
+
+/* Returns 0 if nothing has come, or if the stream has now ended. */
+static size_t take(weft_stream_t *stream, void *to, size_t size)
+{
+    ssize_t got = recv(stream->wire.fd, to, size, 0);
+    if (got > 0) {
+        stream_heat(stream);
+        return (size_t)got;
+    }
+    int fault = got < 0 ? errno : 0;
+    if (stream->fault)
+        end(stream, stream->fault);
+    else if (fault != EAGAIN && fault != EINTR)
+        end(stream, fault);
+    return 0;
+}
+
+static void stash(weft_stream_t *stream, const uint8_t *bytes, size_t size, size_t room)
+{
+    stream->in.stash = (struct buffer){malloc(room), room, size};
+    if (stream->in.stash.bytes)
+        memcpy(stream->in.stash.bytes, bytes, size);
+    else
+        end(stream, ENOMEM);
+}
+
+static uint8_t *ask_place(weft_stream_t *stream)
+{
+    const weft_mesh_options_t *options = &stream->mesh->options;
+    const struct reader *in = &stream->in;
+    return options->place(options->self, stream, le64toh(in->start.prefix.header), in->start.head,
+                          le64toh(in->start.prefix.size));
+}
+
+/* Keeps the beginning of a frame whose size, if it is there, has been checked. */
+static void keep(weft_stream_t *stream, const uint8_t *bytes, size_t have)
+{
+    struct reader *in = &stream->in;
+    memcpy(&in->start, bytes, least(have, START_SIZE));
+    if (have < START_SIZE) {
+        in->taken = have;
+        return;
+    }
+    size_t size = le64toh(in->start.prefix.size);
+    uint8_t *place = stream->mesh->options.place ? ask_place(stream) : NULL;
+    if (!place) {
+        stash(stream, bytes, have, wire_size(size));
+        return;
+    }
+    memcpy(place, bytes + START_SIZE, least(have - START_SIZE, size - WEFT_FRAME_HEAD));
+    in->taken = have;
+    in->stored = true;
+}
+
+static void deliver(weft_stream_t *stream, uint8_t *bytes, size_t have)
+{
+    const weft_mesh_t *mesh = stream->mesh;
+    while (have >= sizeof(struct prefix) && !stream->held) {
+        struct prefix prefix;
+        memcpy(&prefix, bytes, sizeof prefix);
+        if (le64toh(prefix.size) > mesh->options.max_frame) {
+            end(stream, EMSGSIZE);
+            return;
+        }
+        size_t size = le64toh(prefix.size);
+        if (wire_size(size) > have)
+            break;
+        if (mesh->options.receive)
+            mesh->options.receive(mesh->options.self, stream, le64toh(prefix.header),
+                                  bytes + sizeof prefix, size);
+        if (!mesh->reading)
+            return;
+        bytes += wire_size(size);
+        have -= wire_size(size);
+    }
+    if (have && stream->held)
+        stash(stream, bytes, have, have);
+    else if (have)
+        keep(stream, bytes, have);
+}
+
+static bool read_stashed(weft_stream_t *stream)
+{
+    struct buffer *buffer = &stream->in.stash;
+    if (buffer->done < buffer->size) {
+        size_t got = take(stream, buffer->bytes + buffer->done, buffer->size - buffer->done);
+        if (!got)
+            return false;
+        buffer->done += got;
+    }
+    if (buffer->done == buffer->size) {
+        struct buffer full = *buffer;
+        *buffer = (struct buffer){0};
+        deliver(stream, full.bytes, full.size);
+        free(full.bytes);
+    }
+    return true;
+}
+
+static bool read_fresh(weft_stream_t *stream)
+{
+    const weft_mesh_t *mesh = stream->mesh;
+    struct reader *in = &stream->in;
+    uint8_t *scratch = mesh->scratch;
+    size_t had = in->taken;
+    size_t got = take(stream, scratch + had, in->bulk ? PEEK_SIZE : SCRATCH_SIZE - had);
+    if (!got)
+        return false;
+    memcpy(scratch, &in->start, had);
+    in->taken = 0;
+    in->bulk = false;
+    deliver(stream, scratch, had + got);
+    /* The rest of a cut frame has mostly arrived, and many streams' stashes would add up. */
+    if (mesh->reading && in->stash.bytes && !stream->held)
+        read_stashed(stream);
+    return true;
+}
+
+static bool read_placed(weft_stream_t *stream)
+{
+    const weft_mesh_t *mesh = stream->mesh;
+    struct reader *in = &stream->in;
+    size_t size = le64toh(in->start.prefix.size);
+    size_t data_end = sizeof(struct prefix) + size;
+    uint8_t *place = NULL;
+    if (in->taken < data_end && in->stored) {
+        place = ask_place(stream);
+        in->stored = place;
+    }
+    size_t got =
+        place ? take(stream, place + (in->taken - START_SIZE), data_end - in->taken)
+              : take(stream, mesh->scratch, least(wire_size(size) - in->taken, SCRATCH_SIZE));
+    if (!got)
+        return false;
+    in->taken += got;
+    if (in->taken == wire_size(size)) {
+        in->taken = 0;
+        in->bulk = true;
+        uint64_t head[WEFT_FRAME_HEAD / sizeof(uint64_t)]; /* outlives the stream */
+        memcpy(head, in->start.head, sizeof head);
+        mesh->options.placed(mesh->options.self, stream, le64toh(in->start.prefix.header), head,
+                             size, in->stored);
+    }
+    return true;
+}
+
+bool stream_read(weft_stream_t *stream)
+{
+    if (stream->held)
+        return false;
+    weft_mesh_t *mesh = stream->mesh;
+    mesh->reading = stream;
+    bool worked;
+    if (stream->in.stash.bytes)
+        worked = read_stashed(stream);
+    else if (stream->in.taken >= START_SIZE)
+        worked = read_placed(stream);
+    else
+        worked = read_fresh(stream);
+    return worked || !mesh->reading;
+}

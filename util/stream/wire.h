@@ -1,0 +1,47 @@
+/* A socket and its watch, from the first packet to the last. */
+#ifndef UTIL_STREAM_WIRE_H
+#define UTIL_STREAM_WIRE_H
+
+#include "util/stream/handshake.h"
+
+/* Silence is counted in ticks, so that time spent outside the loop is held against nobody. */
+#define TICKS_PER_TIMEOUT 16
+#define SILENT_TICKS 14 /* leaves a tick to see the last packet, and one for late timers */
+
+struct wire {
+    int fd; /* -1 when closed */
+    bool tcp;
+    uint8_t silent_ticks;
+    uint32_t segments; /* received by the last tick */
+    weft_watch_t *watch;
+};
+
+#define WIRE_CLOSED ((struct wire){.fd = -1})
+
+/* Takes `fd`, even if it fails and sets errno. The wire starts out watched for reading. */
+weft_status_t wire_open(struct wire *wire, int fd, bool tcp, const weft_mesh_options_t *options,
+                        weft_watch_fn *fn, void *user);
+
+/* Gives the socket to a new owner, who must make a watch. */
+struct wire wire_take(struct wire *wire);
+
+void wire_close(struct wire *wire);
+
+/* Call once a tick. Returns whether the peer's host has been silent for too long. */
+bool wire_silent(struct wire *wire);
+
+/* Waits, until the deadline, for the peer's host to have all that was written. */
+void wire_linger(const struct wire *wire, uint64_t deadline_ns);
+
+/* Returns 0 or an errno. */
+int wire_greet(const struct wire *wire, struct greeting greeting);
+
+struct partial_greeting {
+    struct greeting greeting;
+    size_t size;
+};
+
+/* Reads no further than a greeting's end: WEFT_OK, WEFT_ERR_AGAIN, or WEFT_ERR_END. */
+weft_status_t wire_hear(const struct wire *wire, struct partial_greeting *partial);
+
+#endif

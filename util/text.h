@@ -1,0 +1,28 @@
+/*
+ * Text being built. Running out of memory is remembered, and reported once at the end. glibc's
+ * open_memstream would not do: neither ferror nor fclose tells that it has dropped some.
+ */
+#ifndef UTIL_TEXT_H
+#define UTIL_TEXT_H
+
+#include <weft/status.h>
+
+/* Starts as zeros. */
+struct text {
+    char *data;
+    size_t length;
+    size_t room;
+    bool failed;
+};
+
+void text_add(struct text *text, const char *format, ...) WEFT_PRINTF(2);
+void text_add_char(struct text *text, char c);
+
+/* In quotes, with every byte that is not printable ASCII as an escape. */
+void text_add_quoted(struct text *text, const char *data, size_t size);
+void text_add_hex(struct text *text, const void *data, size_t size);
+
+/* Hands the text over if `status` is WEFT_OK and it is whole; else frees it. `what` names it. */
+weft_status_t text_finish(struct text *text, weft_status_t status, const char *what, char **result);
+
+#endif

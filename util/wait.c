@@ -1,0 +1,224 @@
+/*
+ * Waiting: spin, then sleep. A spinner learns whether it shares its processor by yielding it,
+ * which also sees CPU sets and other programs, as counting ranks and cores would not.
+ */
+#include "util/loop_private.h"
+
+#include <sched.h>
+#include <sys/resource.h>
+
+#define TURNS_PER_LOOK 32
+#define PROBE_NS (20 * (uint64_t)NS_PER_US) /* of idle spinning between yields, when alone */
+#define SWITCH_NS 1500                      /* a shorter yield ran nobody else */
+#define SLICE_NS (1 * (uint64_t)NS_PER_MS)  /* a longer one ran someone who computes */
+#define SHY_NS (50 * (uint64_t)NS_PER_MS)
+#define NAP_MS 1
+#define CROWDED_YIELDS 16
+#define LIVELY_NS (10 * (uint64_t)NS_PER_MS) /* after a descriptor was ready */
+#define LIVELY_CONSULT_NS (20 * (uint64_t)NS_PER_US)
+#define QUIET_CONSULT_NS (1 * (uint64_t)NS_PER_MS)
+
+/* Since the last call. Time cannot tell: one host's idle yield outlasts another's switch. */
+static bool was_switched_out(weft_loop_t *loop)
+{
+    struct rusage usage = {0};
+    getrusage(RUSAGE_THREAD, &usage);
+    bool switched = usage.ru_nivcsw != loop->switches;
+    loop->switches = usage.ru_nivcsw;
+    return switched;
+}
+
+/* Returns the time afterwards. */
+static uint64_t yield(weft_loop_t *loop, uint64_t now_ns)
+{
+    sched_yield();
+    uint64_t after_ns = weft_now_ns();
+    if (after_ns - now_ns > SLICE_NS)
+        loop->shy_until_ns = after_ns + SHY_NS;
+    bool in_doubt = loop->crowded ? --loop->crowded == 0 : after_ns - now_ns > SWITCH_NS;
+    if (in_doubt && was_switched_out(loop))
+        loop->crowded = CROWDED_YIELDS;
+    /* Turns are too rare here to count. Asking about descriptors can cost as much as a yield. */
+    bool lively = after_ns - loop->stirred_ns < LIVELY_NS;
+    if (loop->crowded &&
+        after_ns - loop->consulted_ns > (lively ? LIVELY_CONSULT_NS : QUIET_CONSULT_NS))
+        loop->consult = true;
+    return after_ns;
+}
+
+/* Staying up for longer than a nap keeps two nappers from answering each other late for ever. */
+int weft_nap_ms(weft_nap_t *nap)
+{
+    uint64_t now_ns = weft_now_ns();
+    if (nap->worked)
+        nap->awake_until_ns = now_ns + NAP_MS * (uint64_t)NS_PER_MS * 2;
+    nap->worked = false;
+    if (now_ns >= nap->awake_until_ns)
+        return NAP_MS;
+    sched_yield();
+    return 0;
+}
+
+static void sleep_until(weft_loop_t *loop, uint64_t deadline_ns)
+{
+    if (loop_prepare_sleep(loop, &deadline_ns) != WEFT_OK) {
+        /* Arming sends what it can, which may be all that another thread waits for. */
+        if (loop->threaded)
+            lock_announce(loop);
+        return;
+    }
+    if (loop->threaded) {
+        lock_sleep(loop, deadline_ns);
+        loop->consult = true;
+        return;
+    }
+    loop->inside = true;
+    watches_run(loop, deadline_ns);
+    loop->inside = false;
+    loop->consulted_ns = weft_now_ns();
+    timers_expire(loop, loop->consulted_ns);
+}
+
+static weft_status_t drive(weft_loop_t *loop, loop_done_fn *done, void *user, uint64_t deadline_ns)
+{
+    uint64_t idle_since_ns = 0;
+    uint64_t yielded_ns = 0;
+    for (unsigned turns = 1;; turns++) {
+        bool worked = turns == 1 ? loop_turn(loop) : loop_turn_again(loop);
+        if (worked)
+            idle_since_ns = 0;
+        if (loop->threaded) {
+            if (worked)
+                lock_announce(loop);
+            lock_share(loop);
+        }
+        if (done(user))
+            return WEFT_OK;
+        bool eager = !worked && (loop->crowded || !loop->spin_ns);
+        if (!eager && turns % TURNS_PER_LOOK)
+            continue;
+
+        uint64_t now_ns = weft_now_ns();
+        if (now_ns >= deadline_ns)
+            return WEFT_ERR_TIMEOUT;
+        if (worked)
+            continue;
+        if (!idle_since_ns)
+            idle_since_ns = yielded_ns = now_ns;
+        bool give_way = loop->crowded || now_ns - yielded_ns >= PROBE_NS;
+        if (now_ns - idle_since_ns >= loop->spin_ns || (give_way && now_ns < loop->shy_until_ns)) {
+            sleep_until(loop, deadline_ns);
+            idle_since_ns = 0;
+        } else if (give_way) {
+            yielded_ns = yield(loop, now_ns);
+        }
+    }
+}
+
+static weft_status_t follow_or_drive(weft_loop_t *loop, loop_done_fn *done, void *user,
+                                     uint64_t deadline_ns)
+{
+    lock_rouse(loop);
+    lock_announce(loop);
+    while (loop->driven) {
+        lock_follow(loop, deadline_ns);
+        if (done(user))
+            return WEFT_OK;
+        if (weft_now_ns() >= deadline_ns)
+            return WEFT_ERR_TIMEOUT;
+    }
+    loop->driven = true;
+    weft_status_t status = drive(loop, done, user, deadline_ns);
+    loop->driven = false;
+    lock_announce(loop);
+    return status;
+}
+
+weft_status_t loop_wait(weft_loop_t *loop, loop_done_fn *done, void *user, int timeout_ms)
+{
+    if (done(user))
+        return WEFT_OK;
+    if (loop->inside && timeout_ms != 0)
+        return WEFT_FAIL(WEFT_ERR_IN_CALLBACK, "a callback may not wait");
+
+    weft_status_t status;
+    if (timeout_ms == 0) {
+        if (!loop->inside)
+            loop_turn(loop);
+        status = done(user) ? WEFT_OK : WEFT_ERR_TIMEOUT;
+    } else {
+        uint64_t deadline_ns =
+            timeout_ms < 0 ? NEVER : weft_now_ns() + (uint64_t)timeout_ms * NS_PER_MS;
+        status = loop->threaded ? follow_or_drive(loop, done, user, deadline_ns)
+                                : drive(loop, done, user, deadline_ns);
+    }
+    if (status)
+        weft_error_set("the wait timed out");
+    return status;
+}
+
+static bool take_wake(weft_loop_t *loop)
+{
+    return atomic_load_explicit(&loop->woken, memory_order_relaxed) &&
+           atomic_exchange(&loop->woken, false);
+}
+
+static bool take_news(void *user)
+{
+    weft_loop_t *loop = user;
+    bool news = take_wake(loop) || loop->news;
+    loop->news = false;
+    return news;
+}
+
+static bool take_edition(void *user)
+{
+    weft_loop_t *loop = user;
+    loop->edition += take_news(loop);
+    if ((uintptr_t)pthread_getspecific(loop->seen) == loop->edition)
+        return false;
+    pthread_setspecific(loop->seen, (void *)loop->edition); // NOLINT(performance-no-int-to-ptr)
+    return true;
+}
+
+weft_status_t loop_wait_news(weft_loop_t *loop, int timeout_ms)
+{
+    if (loop->inside)
+        return WEFT_FAIL(WEFT_ERR_IN_CALLBACK, "a callback may not wait");
+    loop_done_fn *take = loop->threaded ? take_edition : take_news;
+    if (!take(loop))
+        return loop_wait(loop, take, loop, timeout_ms);
+
+    /* Old news ends the wait, but the caller still counts on progress to send what is held. */
+    loop_turn(loop);
+    take(loop);
+    return WEFT_OK;
+}
+
+weft_status_t loop_arm(weft_loop_t *loop, int *timeout_ms)
+{
+    if (loop->inside)
+        return WEFT_FAIL(WEFT_ERR_IN_CALLBACK, "a callback may not prepare to sleep");
+    int fd = loop->threaded ? loop_fd(loop) : 0;
+    if (fd < 0)
+        return (weft_status_t)fd;
+
+    /* Another thread may have run a callback since the caller last looked. */
+    bool news = loop->threaded ? take_edition(loop) : take_wake(loop);
+    uint64_t deadline_ns = NEVER;
+    if (news || loop_prepare_sleep(loop, &deadline_ns) != WEFT_OK) {
+        weft_error_set("work is pending");
+        return WEFT_ERR_AGAIN;
+    }
+    if (loop->threaded)
+        lock_arm(loop);
+    loop->consult = true;
+    *timeout_ms = ms_until(deadline_ns);
+    return WEFT_OK;
+}
+
+void loop_wake(weft_loop_t *loop)
+{
+    atomic_store(&loop->woken, true);
+    watches_signal(loop);
+}
