@@ -25,7 +25,7 @@ struct weft {
     void (*on_peer_lost)(weft_t *w, int rank, const char *reason);
 
     pid_t pid;    /* of the process that made it */
-    bool leaving; /* no rank has more to send, so a connection that ends is no loss */
+    bool leaving; /* other ranks may have left, so a connection that ends is no loss */
     struct progress_thread *thread;
 };
 

@@ -3,6 +3,8 @@ weftinclude_HEADERS += include/weft/am.h include/weft/collective.h include/weft/
 componentinclude_HEADERS += include/weft/component/conduit.h
 libweft_la_SOURCES += \
 	framework/conduit/am.h \
+	framework/conduit/ballot.c \
+	framework/conduit/ballot.h \
 	framework/conduit/bundle.c \
 	framework/conduit/bundle.h \
 	framework/conduit/card.c \

@@ -1,4 +1,5 @@
 /* Where every frame comes in: weft_conduit_deliver runs a plain message, and routes the rest. */
+#include "framework/conduit/ballot.h"
 #include "framework/conduit/bundle.h"
 #include "framework/conduit/channel.h"
 #include "framework/conduit/collective.h"
@@ -69,8 +70,11 @@ static bool route(weft_conduit_t *conduit, struct peer *peer, struct channel *ch
         return !channel || collective_receive_notice(channel->ep, frame);
     case WIRE_VOTE:
     case WIRE_VERDICT:
+    case WIRE_ABSENT:
+        return ballot_receive(peer, frame);
     case WIRE_BYE:
-        return settle_receive(peer, frame);
+        settle_receive_bye(peer);
+        return true;
     case WIRE_DROPPED:
         peer_lose(peer, "it dropped this rank");
         return true;

@@ -4,9 +4,10 @@
  */
 #include "framework/conduit/settle.h"
 
+#include "framework/conduit/ballot.h"
 #include "framework/conduit/channel.h"
-#include "framework/conduit/collective.h"
 #include "framework/conduit/hold.h"
+#include "framework/conduit/op.h"
 #include "framework/conduit/outbox.h"
 #include "framework/conduit/peer.h"
 
@@ -77,19 +78,13 @@ static bool was_active(const weft_ep_t *ep, weft_kind_t first)
     return messages_sent(ep, first) != ep->sent_before_last;
 }
 
-static weft_status_t vote_on_tree(weft_ep_t *ep, uint32_t *votes)
-{
-    return collective_insist(
-        ep, weft_allreduce(ep, votes, votes, 1, WEFT_NUMBER_UINT32, WEFT_REDUCE_OR, NULL));
-}
-
 static weft_status_t run_rounds(weft_ep_t *ep, weft_kind_t first)
 {
     weft_status_t status = WEFT_OK;
     for (uint32_t busy = true; busy && !status;) {
         flush_for_round(ep, first);
         busy = was_active(ep, first);
-        status = vote_on_tree(ep, &busy);
+        status = ballot_on_tree(ep, &busy);
     }
     return status;
 }
@@ -122,77 +117,6 @@ weft_status_t settle_endpoint(weft_ep_t *ep)
     return status;
 }
 
-/*
- * Once a rank is lost there is no tree, so the lowest rank still there counts the votes. If it goes
- * too, the next takes over.
- */
-static bool is_absent(const struct peer *peer)
-{
-    return !peer || peer->reaped || peer->bye_received;
-}
-
-static bool all_voted(void *user)
-{
-    struct conduits *all = user;
-    int *next = &all->ballot.first_awaited;
-    while (*next < all->size && (is_absent(all->peers[*next]) || all->peers[*next]->voted))
-        ++*next;
-    return *next == all->size;
-}
-
-static uint32_t count_votes(struct conduits *all, uint32_t votes)
-{
-    for (int rank = all->rank + 1; rank < all->size; rank++)
-        peer_watch(all, rank);
-    all->ballot.first_awaited = all->rank + 1;
-    loop_wait(all->loop, all_voted, all, WEFT_FOREVER);
-    votes |= all->ballot.votes;
-    all->ballot.votes = 0;
-    LIST_EACH (node, &all->known) {
-        struct peer *peer = CONTAINER_OF(node, struct peer, known_node);
-        if (peer->voted)
-            outbox_signal_number(peer, WIRE_VERDICT, votes);
-        peer->voted = false;
-    }
-    return votes;
-}
-
-static bool has_answered(void *user)
-{
-    const struct peer *counter = user;
-    return counter->all->ballot.decided_by == counter || is_absent(counter);
-}
-
-/* Takes this rank's bits of enum wire_vote, and returns the union of everyone's. */
-static uint32_t vote(struct conduits *all, uint32_t votes)
-{
-    struct ballot *ballot = &all->ballot;
-    bool was_sound = all->lost_rank == NOBODY;
-    if (!ballot->begun && vote_on_tree(all->system, &votes) == WEFT_OK)
-        return votes;
-    /* Finalize goes on, but a rank that is still in an earlier collective sees that fail. */
-    if (was_sound && all->lost_rank == all->rank)
-        context_warn(all->w, WEFT_ERR_PEER_LOST,
-                     "in finalize, this rank ran out of memory or was lost to the others");
-
-    /* Others may be a round ahead, so the first ballot cannot be the last. */
-    if (!ballot->begun)
-        votes |= VOTE_BUSY;
-    ballot->begun = true;
-    for (int rank = 0; rank < all->rank; rank++) {
-        struct peer *counter = peer_watch(all, rank);
-        if (is_absent(counter))
-            continue;
-        ballot->decided_by = NULL;
-        outbox_signal_number(counter, WIRE_VOTE, votes);
-        loop_wait(all->loop, has_answered, counter, WEFT_FOREVER);
-        if (ballot->decided_by == counter)
-            return ballot->verdict;
-        votes |= VOTE_BUSY; /* it may have told others, who are then a round ahead */
-    }
-    return count_votes(all, votes);
-}
-
 static uint32_t flush_and_vote(struct conduits *all, uint32_t votes)
 {
     LIST_EACH (node, &all->ep_list)
@@ -202,7 +126,7 @@ static uint32_t flush_and_vote(struct conduits *all, uint32_t votes)
     LIST_EACH (node, &all->ep_list)
         if (was_active(CONTAINER_OF(node, weft_ep_t, node), WEFT_KIND_SHORT))
             votes |= VOTE_BUSY;
-    return vote(all, votes);
+    return ballot_hold(all, votes);
 }
 
 bool conduit_settle(weft_t *w, bool busy)
@@ -271,23 +195,8 @@ weft_status_t conduit_leave(weft_t *w)
     return WEFT_OK;
 }
 
-bool settle_receive(struct peer *peer, struct frame *frame)
+void settle_receive_bye(struct peer *peer)
 {
-    struct ballot *ballot = &peer->all->ballot;
-    if (wire_type(frame->header) == WIRE_BYE) {
-        peer->bye_received = true;
-        say_bye(peer);
-        return true;
-    }
-    const struct wire_number *votes = frame_open(frame, sizeof *votes);
-    if (!votes)
-        return false;
-    if (wire_type(frame->header) == WIRE_VOTE) {
-        peer->voted = true;
-        ballot->votes |= (uint32_t)votes->value;
-    } else {
-        ballot->decided_by = peer;
-        ballot->verdict = (uint32_t)votes->value;
-    }
-    return true;
+    peer->bye_received = true;
+    say_bye(peer);
 }

@@ -13,7 +13,6 @@ weft_status_t settle_segment(weft_ep_t *ep);
  */
 weft_status_t settle_endpoint(weft_ep_t *ep);
 
-/* Handles WIRE_VOTE, WIRE_VERDICT and WIRE_BYE. Returns false if the frame is malformed. */
-bool settle_receive(struct peer *peer, struct frame *frame);
+void settle_receive_bye(struct peer *peer);
 
 #endif

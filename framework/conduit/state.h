@@ -76,6 +76,7 @@ struct peer {
     bool bye_sent;
     bool bye_received;
     bool voted;
+    bool announced;  /* this rank, counting votes, has told the voters of its loss */
     bool put_failed; /* a part of the put that is arriving could not be stored */
 
     struct list outbox[WEFT_FRAME_CLASSES]; /* requests wait in their channels instead */
@@ -189,7 +190,7 @@ struct delivery {
     struct channel *reply_to; /* NULL unless a reply is allowed now */
 };
 
-/* The agreement that ends a job in which collectives have failed: see settle.c. */
+/* The agreement that ends a job in which collectives have failed: see ballot.c. */
 struct ballot {
     bool begun;
     bool some_leaving;

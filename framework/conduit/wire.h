@@ -59,9 +59,10 @@ enum wire_type {
     WIRE_BROKEN = WIRE_TYPE(SYSTEM, 7),     /* wire_number: the rank that was lost */
     WIRE_VOTE = WIRE_TYPE(SYSTEM, 8),       /* wire_number: bits of enum wire_vote */
     WIRE_VERDICT = WIRE_TYPE(SYSTEM, 9),    /* wire_number: the union of the votes */
-    WIRE_PING = WIRE_TYPE(SYSTEM, 10),
-    WIRE_DROPPED = WIRE_TYPE(SYSTEM, 11),
-    WIRE_BYE = WIRE_TYPE(SYSTEM, 12),
+    WIRE_ABSENT = WIRE_TYPE(SYSTEM, 10),    /* wire_number: a rank that the counter has lost */
+    WIRE_PING = WIRE_TYPE(SYSTEM, 11),
+    WIRE_DROPPED = WIRE_TYPE(SYSTEM, 12),
+    WIRE_BYE = WIRE_TYPE(SYSTEM, 13),
 
     /* Always in parts, so that the body starts at WEFT_FRAME_HEAD. */
     WIRE_PUT = WIRE_TYPE(DATA, 0),       /* wire_data */

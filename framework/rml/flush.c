@@ -9,6 +9,12 @@ static bool is_pending(const struct lane *lane)
            (is_rank(peer->rml, peer->name) || lane == &peer->lanes[LANE_PROGRAM]);
 }
 
+/* The conduit has lost it, and the component has yet to: its exception is still to come. */
+static bool is_failing(const struct peer *peer)
+{
+    return peer->reason[0];
+}
+
 static bool is_flushed(void *user)
 {
     struct rml *rml = user;
@@ -16,7 +22,8 @@ static bool is_flushed(void *user)
         return false;
     LIST_EACH (node, &rml->living) {
         const struct peer *peer = CONTAINER_OF(node, struct peer, node);
-        if (is_pending(&peer->lanes[LANE_PROGRAM]) || is_pending(&peer->lanes[LANE_SERVICE]))
+        if (is_failing(peer) || is_pending(&peer->lanes[LANE_PROGRAM]) ||
+            is_pending(&peer->lanes[LANE_SERVICE]))
             return false;
     }
     return true;

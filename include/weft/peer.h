@@ -17,7 +17,10 @@ typedef void weft_peer_lost_fn(weft_t *w, int rank, const char *reason, void *us
  */
 WEFT_API weft_status_t weft_on_peer_lost(weft_t *w, weft_peer_lost_fn *fn, void *user);
 
-/* Treats a peer as lost from now on. If it is alive, it loses this rank in turn. */
+/*
+ * Treats a peer as lost from now on. If it is alive, it loses this rank in turn. Other ranks keep
+ * both until weft_finalize, where they drop whom the lowest surviving rank has lost.
+ */
 WEFT_API weft_status_t weft_peer_drop(weft_t *w, int rank);
 
 /* The name of the conduit that serves a peer ("self" for this rank), valid until finalize. */

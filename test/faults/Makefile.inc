@@ -4,6 +4,9 @@ test_faults_victim_LDADD = libweft.la
 check_PROGRAMS += test/faults/parting
 test_faults_parting_SOURCES = test/faults/parting.c
 test_faults_parting_LDADD = libweft.la
+check_PROGRAMS += test/faults/absentee
+test_faults_absentee_SOURCES = test/faults/absentee.c
+test_faults_absentee_LDADD = libweft.la
 EXTRA_DIST += test/faults/kill
 
 if HAVE_CHECK

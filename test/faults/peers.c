@@ -32,6 +32,35 @@ START_TEST(a_death_at_any_write_of_finalize_is_the_only_loss)
 }
 END_TEST
 
+static void expect_losses(const char *conduit, const char *rml, const char *mode,
+                          const char *losses)
+{
+    struct result result = run("weft-run -n 4 --keep-going --timeout 60 --mca conduit %s "
+                               "--mca rml %s $BUILD/test/faults/absentee %s | sort",
+                               conduit, rml, mode);
+    ck_assert_msg(strcmp(result.out, losses) == 0, "%s%s", result.out, result.err);
+}
+
+START_TEST(a_second_death_in_a_busy_finalize_is_told_and_answered)
+{
+    expect_losses(conduits[_i / 2], _i % 2 ? "am" : "oob", "dies", "0 lost 0011\n1 lost 0011\n");
+}
+END_TEST
+
+START_TEST(a_drop_by_rank_0_lets_the_job_end_without_a_rank_that_hangs)
+{
+    expect_losses(conduits[_i], "oob", "hangs",
+                  "0 lost 0010\n1 lost 0010\n2 lost 1101\n3 lost 0010\n");
+}
+END_TEST
+
+START_TEST(a_rank_that_drops_a_live_rank_0_ends_alone)
+{
+    expect_losses(conduits[_i / 2], _i % 2 ? "am" : "oob", "drops",
+                  "0 lost 0010\n1 lost 0010\n2 lost 1101\n3 lost 0010\n");
+}
+END_TEST
+
 static int send_and_die(struct rank *self)
 {
     EXPECT(!rank_init(self) && !rank_open(self) && !rank_exchange(self));
@@ -143,6 +172,9 @@ Suite *test_suite(void)
     TCase *deaths = test_case(suite, "deaths");
     tcase_add_loop_test(deaths, survivors_carry_on, 0, 2);
     tcase_add_loop_test(deaths, a_death_at_any_write_of_finalize_is_the_only_loss, 0, 4);
+    tcase_add_loop_test(deaths, a_second_death_in_a_busy_finalize_is_told_and_answered, 0, 4);
+    tcase_add_loop_test(deaths, a_drop_by_rank_0_lets_the_job_end_without_a_rank_that_hangs, 0, 2);
+    tcase_add_loop_test(deaths, a_rank_that_drops_a_live_rank_0_ends_alone, 0, 4);
     tcase_add_loop_test(deaths, last_words_come_before_the_loss, 0, count);
     tcase_add_loop_test(deaths, a_peer_that_went_before_any_contact_is_lost, 0, count);
     tcase_add_loop_test(deaths, a_forked_child_does_not_hide_a_death, 0, count);

@@ -1,0 +1,164 @@
+/*
+ * absentee dies|hangs|drops: of four ranks, rank 2 stops voting while finalize is under way. Each
+ * rank that finishes prints how often it lost each. It makes files in the current folder.
+ *
+ *   dies    rank 3 dies before finalize. Rank 2 keeps the job busy, and then dies too; the others
+ *           answer with a relay of control messages, which must run to its end.
+ *   hangs   rank 2 stays outside Weft until the others have finished. Only rank 0 drops it.
+ *   drops   rank 2 drops rank 0, which is alive.
+ */
+#include <weft/rml.h>
+#include <weft/weft.h>
+
+#include <err.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define RANKS 4
+#define ABSENTEE 2
+#define LINK 1
+#define BATON 1
+#define LINKS 100
+#define HOPS 40
+
+static weft_t *w;
+static weft_ep_t *ep;
+static const char *mode;
+static int losses[RANKS];
+static int exceptions[RANKS];
+static int batons_out;
+
+static void must(weft_status_t status)
+{
+    if (status)
+        errx(EXIT_FAILURE, "%s", weft_last_error());
+}
+
+static bool mode_is(const char *name)
+{
+    return strcmp(mode, name) == 0;
+}
+
+static void pass_baton(int32_t hops)
+{
+    weft_buffer_t *buffer;
+    must(weft_buffer_create(w, &buffer));
+    must(WEFT_PACK(buffer, hops));
+    must(weft_rml_send(w, weft_rml_name(w, !weft_rank(w)), BATON, &buffer, NULL, NULL));
+}
+
+/* An even number of hops between ranks 0 and 1 ends where it began. */
+static void on_baton(weft_rml_msg_t *msg, void *user)
+{
+    (void)user;
+    int32_t hops;
+    if (msg->status)
+        return;
+    must(WEFT_UNPACK(msg->buffer, &hops));
+    if (hops > 1)
+        pass_baton(hops - 1);
+    else
+        batons_out--;
+}
+
+/* The pause lets the others vote, so that they have done so when the death comes. */
+static void on_link(weft_msg_t *msg, void *user)
+{
+    (void)user;
+    usleep(1000);
+    if (msg->args[0] == LINKS)
+        raise(SIGKILL);
+    must(weft_am_request(ep, ABSENTEE, LINK, &(uint32_t){msg->args[0] + 1}, 1, NULL, 0, 0));
+}
+
+static void on_lost(weft_t *context, int rank, const char *reason, void *user)
+{
+    (void)context, (void)reason, (void)user;
+    losses[rank]++;
+    if (rank == ABSENTEE && mode_is("dies")) {
+        batons_out++;
+        pass_baton(HOPS);
+    }
+}
+
+static void on_exception(weft_t *context, weft_name_t name, weft_rml_exception_t exception,
+                         const char *reason, void *user)
+{
+    (void)context, (void)exception, (void)reason, (void)user;
+    exceptions[name.vpid]++;
+}
+
+static void join(void)
+{
+    must(weft_init(&w, NULL));
+    must(weft_ep_create(w, &ep));
+    must(weft_am_register(ep, LINK, on_link, NULL));
+    must(weft_ep_enable(ep));
+    must(weft_on_peer_lost(w, on_lost, NULL));
+    must(weft_rml_exception_add(w, on_exception, NULL));
+    must(weft_rml_recv(w, WEFT_NAME_ANY, BATON, WEFT_RML_PERSISTENT, on_baton, NULL));
+}
+
+static void mark(const char *stage, int rank)
+{
+    char name[32];
+    snprintf(name, sizeof name, "%s.%d", stage, rank);
+    FILE *file = fopen(name, "w");
+    if (!file || fclose(file))
+        err(EXIT_FAILURE, "%s", name);
+}
+
+static bool is_marked(const char *stage, int rank)
+{
+    char name[32];
+    snprintf(name, sizeof name, "%s.%d", stage, rank);
+    return access(name, F_OK) == 0;
+}
+
+/* Every pair has spoken and nothing is pending, which a barrier would not show to the last rank. */
+static void meet(int rank)
+{
+    for (int i = 0; i < RANKS; i++)
+        must(weft_rml_ping(w, weft_rml_name(w, i), WEFT_FOREVER));
+    mark("ready", rank);
+    for (int i = 0; i < RANKS; i++)
+        while (!is_marked("ready", i))
+            weft_wait(w, 1);
+}
+
+static void misbehave(int rank)
+{
+    if (mode_is("dies") && rank == 3)
+        raise(SIGKILL);
+    if (mode_is("dies") && rank == ABSENTEE)
+        must(weft_am_request(ep, ABSENTEE, LINK, &(uint32_t){1}, 1, NULL, 0, 0));
+    if (mode_is("drops") && rank == ABSENTEE)
+        must(weft_peer_drop(w, 0));
+    if (mode_is("hangs") && rank == 0)
+        must(weft_peer_drop(w, ABSENTEE));
+    for (int i = 0; i < RANKS && mode_is("hangs") && rank == ABSENTEE; i++)
+        while (i != rank && !is_marked("done", i))
+            usleep(1000);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 2)
+        errx(EXIT_FAILURE, "usage: absentee dies|hangs|drops");
+    mode = argv[1];
+    join();
+    int rank = weft_rank(w);
+    meet(rank);
+    misbehave(rank);
+    must(weft_finalize(w));
+    mark("done", rank);
+    if (batons_out)
+        errx(EXIT_FAILURE, "rank %d: the relay was cut short", rank);
+    if (memcmp(losses, exceptions, sizeof losses) != 0)
+        errx(EXIT_FAILURE, "rank %d: the exceptions were not of the lost ranks", rank);
+    printf("%d lost %d%d%d%d\n", rank, losses[0], losses[1], losses[2], losses[3]);
+    return EXIT_SUCCESS;
+}
