@@ -2,6 +2,7 @@
 
 #include "base/conf.h"
 #include "util/file.h"
+#include "util/fork.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,7 +19,8 @@
 
 struct contact_file {
     int fd;
-    char *path; /* absolute, as the program may change its folder */
+    struct fork_entry in_child; /* which would keep the lock past this process's death */
+    char *path;                 /* absolute, as the program may change its folder */
 };
 
 static weft_status_t parse_uri(struct contact *contact, const char *value)
@@ -172,6 +174,8 @@ static weft_status_t write_and_rename(struct contact_file *file, const char *pat
     if (asprintf(&draft, "%s.XXXXXX", path) < 0)
         return WEFT_FAIL_MEMORY("a file name");
     file->fd = mkostemp(draft, O_CLOEXEC);
+    if (file->fd >= 0)
+        fork_add(&file->in_child, file->fd);
     bool done = file->fd >= 0 && fchmod(file->fd, S_IRUSR | S_IWUSR) == 0 &&
                 write_contact(file->fd, contact);
     /* Where the file system has no locks, a running job's file is not protected. */
@@ -221,6 +225,7 @@ void contact_withdraw(struct contact_file *file)
         return;
     if (file->path && is_at(file->fd, file->path))
         unlink(file->path);
+    fork_remove(&file->in_child);
     if (file->fd >= 0)
         close(file->fd);
     free(file->path);

@@ -44,7 +44,8 @@ static void on_ready(void *user, weft_stream_t *stream)
     struct peer *peer = peer_on(user, stream);
     if (!peer)
         return;
-    if (peer->server) {
+    if (peer->server && !peer->server->open) {
+        departed_forget_job(peer->rml, peer->name.jobid);
         peer->server->self = name_of_key(weft_mesh_name(peer->server->mesh));
         peer->server->open = true;
     }
@@ -119,6 +120,11 @@ void listener_close(struct rml *rml)
     weft_mesh_destroy(rml->listener->mesh);
     free(rml->listener);
     rml->listener = NULL;
+}
+
+bool listener_has_named(const struct rml *rml, weft_name_t name)
+{
+    return rml->listener && name.vpid <= rml->listener->last_vpid;
 }
 
 weft_status_t weft_rml_listen(weft_t *w, const char *contact_file)
@@ -203,8 +209,7 @@ weft_status_t weft_rml_job(weft_t *w, uint32_t jobid, int *size, weft_name_t *se
     const struct peer *head = rml_peer_find(rml, (weft_name_t){jobid, 0});
     const struct server *server = head ? head->server : NULL;
     if (jobid != rml->name.jobid && !server)
-        return WEFT_FAIL(WEFT_ERR_UNREACHABLE, "job %u is neither this one nor one connected to",
-                         jobid);
+        return rml_job_fail(rml, jobid);
     if (size)
         *size = server ? server->size : w->job.size;
     if (self)

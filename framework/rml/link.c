@@ -23,6 +23,7 @@ static const struct {
     [BOUNCE_NO_ROUTE] = {WEFT_ERR_UNREACHABLE, "a relay found no route"},
     [BOUNCE_PURGED] = {WEFT_ERR_CANCELLED, "a relay purged its next hop"},
     [BOUNCE_NO_MEMORY] = {WEFT_ERR_NO_MEMORY, "a relay or the addressee ran out of memory"},
+    [BOUNCE_SHUT] = {WEFT_ERR_PEER_LOST, "the addressee's job is ending"},
 };
 
 static struct copy *copy_of(struct list *node)
@@ -77,6 +78,8 @@ static weft_status_t transmit(struct peer *hop, const struct packet *packet)
         /* The stream reports its own end, after the packets that are still to be read. */
         return status == WEFT_ERR_PEER_LOST ? WEFT_ERR_AGAIN : status;
     }
+    if (!rml->started)
+        return WEFT_ERR_AGAIN;
     weft_status_t status = hop->link.connected ? WEFT_OK : connect_rank(hop);
     return status ? status
                   : rml->ops.send(rml->self, (int)hop->name.vpid, header, sizeof header,
@@ -170,6 +173,8 @@ static void send_word(struct rml *rml, const struct packet *packet)
 void link_tell_gone(struct rml *rml, weft_name_t whom, weft_name_t gone)
 {
     struct packet news = news_of(rml, whom, gone);
+    if (is_client(rml, gone) && !listener_has_named(rml, gone))
+        news.tag = ABSENCE_UNNAMED;
     send_word(rml, &news);
 }
 
@@ -228,22 +233,34 @@ static void relay(struct peer *from, struct packet *packet)
         bounce_back(from, packet, BOUNCE_NO_MEMORY);
 }
 
-static void hear_of_loss(struct peer *hop, weft_name_t name)
+static void lose_outsider(struct rml *rml, const struct packet *news, const char *reason)
+{
+    weft_name_t name = name_of_key(news->seq);
+    struct peer *peer = rml_peer_find(rml, name);
+    if (peer) {
+        peer->unreal = news->tag == ABSENCE_UNNAMED;
+        rml_peer_lose(peer, WEFT_ERR_PEER_LOST, peer->unreal ? "there is no such client" : reason);
+    } else if (news->tag == ABSENCE_GONE) {
+        departed_add(rml, name);
+    }
+}
+
+static void hear_of_loss(struct peer *hop, const struct packet *news)
 {
     struct rml *rml = hop->rml;
-    struct peer *peer = rml_peer_find(rml, name);
+    weft_name_t name = name_of_key(news->seq);
     if (hop->server) {
-        if (peer && rml_peer_server(rml, name.jobid) == hop)
-            rml_peer_lose(peer, WEFT_ERR_PEER_LOST, "its job reports that it is gone");
+        if (rml_peer_server(rml, name.jobid) == hop)
+            lose_outsider(rml, news, "its job reports that it is gone");
         LIST_EACH (node, &rml->living) {
-            peer = CONTAINER_OF(node, struct peer, node);
+            struct peer *peer = CONTAINER_OF(node, struct peer, node);
             for (int id = 0; id < LANES && peer->relayed && peer->via == hop; id++)
                 lane_rewind(&peer->lanes[id]);
         }
     } else if (is_rank(rml, name)) {
         rank_lose(rml, (int)name.vpid, "a relay of rml messages has lost it");
-    } else if (peer && is_client(rml, name) && !peer->link.stream) {
-        rml_peer_lose(peer, WEFT_ERR_PEER_LOST, "it has left the head");
+    } else if (is_client(rml, name) && rml->name.vpid != 0) {
+        lose_outsider(rml, news, "it has left the head");
     }
 }
 
@@ -255,10 +272,29 @@ static void hear_of_bounce(struct rml *rml, const struct packet *packet)
                   bounces[packet->tag].cause);
 }
 
+/* No vote of finalize covers what such a message would set off. */
+static bool is_shut_out(const struct peer *sender, const struct packet *packet)
+{
+    return sender->rml->shut && !is_rank(sender->rml, sender->name) &&
+           packet->kind == PACKET_DATA && packet->lane == LANE_PROGRAM &&
+           packet->seq >= sender->lanes[LANE_PROGRAM].expected;
+}
+
+/* Returns false if there was no memory for it. */
+static bool take_packet(struct peer *hop, struct peer *sender, struct packet packet)
+{
+    sender->relayed |= sender != hop;
+    if (is_shut_out(sender, &packet)) {
+        bounce_back(hop, &packet, BOUNCE_SHUT);
+        packet.kind = PACKET_ACK;
+    }
+    return lane_receive(&sender->lanes[packet.lane], &packet);
+}
+
 static void accept_packet(struct peer *hop, const struct packet *packet)
 {
     if (packet->kind == PACKET_LOST) {
-        hear_of_loss(hop, name_of_key(packet->seq));
+        hear_of_loss(hop, packet);
         return;
     }
     if (packet->kind == PACKET_BOUNCE) {
@@ -269,11 +305,8 @@ static void accept_packet(struct peer *hop, const struct packet *packet)
     weft_status_t status = WEFT_OK;
     if (!name_equal(packet->source, hop->name))
         status = rml_peer_get(hop->rml, packet->source, &peer);
-    if (!status && !peer->gone) {
-        peer->relayed |= peer != hop;
-        if (!lane_receive(&peer->lanes[packet->lane], packet))
-            status = WEFT_ERR_NO_MEMORY;
-    }
+    if (!status && !peer->gone && !take_packet(hop, peer, *packet))
+        status = WEFT_ERR_NO_MEMORY;
     if (status == WEFT_ERR_NO_MEMORY)
         bounce_back(hop, packet, BOUNCE_NO_MEMORY);
 }

@@ -25,12 +25,19 @@ enum lane_id {
     LANES
 };
 
-/* Why a relay dropped a fragment: the `tag` of a bounce. */
+/* Why a relay or the addressee dropped a fragment: the `tag` of a bounce. */
 enum bounce {
     BOUNCE_NO_ROUTE = 0,
     BOUNCE_PURGED = 1,
     BOUNCE_NO_MEMORY = 2,
+    BOUNCE_SHUT = 3,
     BOUNCES
+};
+
+/* The `tag` of a PACKET_LOST. */
+enum absence {
+    ABSENCE_GONE = 0,
+    ABSENCE_UNNAMED = 1 /* no client has had that name so far */
 };
 
 struct packet {

@@ -44,6 +44,15 @@ struct peer *rml_peer_create(struct rml *rml, weft_name_t name)
     return peer;
 }
 
+weft_status_t rml_job_fail(const struct rml *rml, uint32_t jobid)
+{
+    if (departed_has(rml, (weft_name_t){jobid, 0}) ||
+        departed_has(rml, (weft_name_t){clients_jobid(jobid), 0}))
+        return WEFT_FAIL(WEFT_ERR_PEER_LOST, "the connection to job %u has ended", jobid);
+    return WEFT_FAIL(WEFT_ERR_UNREACHABLE, "job %u is neither this one nor one connected to",
+                     jobid);
+}
+
 static weft_status_t check_reach(const struct rml *rml, weft_name_t name)
 {
     if (!name_exact(name))
@@ -55,8 +64,9 @@ static weft_status_t check_reach(const struct rml *rml, weft_name_t name)
         return WEFT_FAIL(WEFT_ERR_UNREACHABLE, "there is no %s: its job has %d ranks",
                          NAME_TEXT(name), size);
     if (name.jobid != jobid && (name.jobid != clients_jobid(jobid) || name.vpid == 0))
-        return WEFT_FAIL(WEFT_ERR_UNREACHABLE, "%s is neither in this job nor in one connected to",
-                         NAME_TEXT(name));
+        return rml_job_fail(rml, name.jobid);
+    if (departed_has(rml, name))
+        return WEFT_FAIL(WEFT_ERR_PEER_LOST, "%s is gone", NAME_TEXT(name));
     if (is_client(rml, name) && (rml->name.vpid == 0 || rml->lost[0]))
         return WEFT_FAIL(WEFT_ERR_PEER_LOST, "the client %s is not connected", NAME_TEXT(name));
     return WEFT_OK;
@@ -119,12 +129,22 @@ static void mark_gone(struct peer *peer, weft_status_t status, const char *reaso
     list_remove(&peer->node);
     list_append(&rml->leaving, &peer->node);
     rml_schedule(rml);
-    if (is_rank(rml, peer->name))
+    if (is_rank(rml, peer->name)) {
         note_loss(rml, (int)peer->name.vpid);
-    else
+    } else {
+        peer->quiet |= rml->shut || peer->unreal;
         table_remove(&rml->peers, &peer->entry);
+    }
     weft_stream_destroy(peer->link.stream);
     peer->link.stream = NULL;
+}
+
+/* A rank's record stays, and the head knows its own clients by their streams. */
+static bool needs_remembering(const struct peer *peer)
+{
+    if (peer->server)
+        return peer->server->open;
+    return !is_rank(peer->rml, peer->name) && !peer->link.stream && !peer->unreal;
 }
 
 void rml_peer_lose(struct peer *peer, weft_status_t status, const char *reason)
@@ -132,6 +152,8 @@ void rml_peer_lose(struct peer *peer, weft_status_t status, const char *reason)
     struct rml *rml = peer->rml;
     if (peer->gone || is_self(peer))
         return;
+    if (needs_remembering(peer))
+        departed_add(rml, peer->name);
     mark_gone(peer, status, reason);
     if (!is_rank(rml, peer->name) && !peer->server)
         return;
@@ -229,6 +251,7 @@ void peers_free(struct rml *rml)
         if (!is_rank(rml, peer_of(node)->name))
             rml_peer_release(peer_of(node));
     table_fini(&rml->peers, free_peer);
+    table_fini(&rml->departed, free);
 }
 
 weft_status_t weft_rml_purge(weft_t *w, weft_name_t name)

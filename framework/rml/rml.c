@@ -187,6 +187,7 @@ weft_status_t rml_open(weft_t *w)
     for (size_t i = 0; i < sizeof lists / sizeof *lists; i++)
         list_init(lists[i]);
     table_init(&rml->peers);
+    table_init(&rml->departed);
     table_init(&rml->tags);
     rml->lost = calloc((size_t)w->job.size, sizeof *rml->lost);
     rml->losses = calloc((size_t)w->job.size, sizeof *rml->losses);
@@ -210,7 +211,15 @@ weft_status_t rml_start(weft_t *w)
 {
     struct rml *rml = w->rml;
     weft_status_t status = address_compare_choice(rml);
-    return status || !rml->ops.start ? status : rml->ops.start(rml->self);
+    if (!status && rml->ops.start)
+        status = rml->ops.start(rml->self);
+    if (status)
+        return status;
+    /* A client may have come meanwhile, with packets for other ranks. */
+    rml->started = true;
+    LIST_EACH (node, &rml->living)
+        link_ready(CONTAINER_OF(node, struct peer, node));
+    return WEFT_OK;
 }
 
 static void cancel_all(struct list *peers)

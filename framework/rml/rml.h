@@ -22,9 +22,10 @@ weft_status_t rml_open(weft_t *w);
 weft_status_t rml_start(weft_t *w);
 
 /*
- * For finalize. Waits until all that was sent is delivered or has failed, and returns whether
- * anything was sent within the job since the last call. From the first call on, no sender is held
- * back. After rml_stop it returns false at once.
+ * For each round of finalize: returns whether it needs another. From the first call on, no sender
+ * is held back. Later calls come once every rank is in finalize. They shut the job to messages from
+ * outside, wait until all that was sent is delivered or has failed, and return whether anything was
+ * sent within the job meanwhile. After rml_stop it returns false at once.
  */
 bool rml_flush(weft_t *w);
 

@@ -24,15 +24,26 @@ static void warn_of_failure(weft_rml_msg_t *msg, void *user)
     context_warn(msg->weft, msg->status, "%s", weft_last_error());
 }
 
+/* A loss is news already, and a purge is the program's own doing. */
+static bool needs_warning(struct peer *peer, weft_status_t status)
+{
+    if (status == WEFT_ERR_NO_MEMORY || status == WEFT_ERR_UNREACHABLE)
+        return true;
+    bool cut_off = !peer->gone && (status == WEFT_ERR_PEER_LOST || peer->rml->stopped);
+    bool is_first = cut_off && !peer->warned;
+    peer->warned |= cut_off;
+    return is_first;
+}
+
 void parcel_finish(struct parcel *parcel, weft_status_t status, const char *cause)
 {
     struct message *message = parcel->message;
     if (status && !message->status) {
         message->status = status;
         message->cause = cause;
-        /* With no call or callback to tell, it would vanish. Other failures are news already. */
+        /* With no call or callback to tell, it would vanish. */
         if (!message->fn && !message->awaited && !is_service(message->tag) &&
-            (status == WEFT_ERR_NO_MEMORY || status == WEFT_ERR_UNREACHABLE))
+            needs_warning(parcel->lane->peer, status))
             message->fn = warn_of_failure;
     }
     message->unconfirmed--;
@@ -84,6 +95,8 @@ static weft_status_t address(struct rml *rml, weft_name_t to, uint32_t tag, stru
     for (uint32_t i = 0; i < (uint32_t)count; i++) {
         struct peer *peer;
         status = rml_peer_get(rml, all ? (weft_name_t){to.jobid, i} : to, &peer);
+        if (all && status == WEFT_ERR_PEER_LOST)
+            continue;
         if (status) {
             let_go(message);
             free(message);

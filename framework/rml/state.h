@@ -129,6 +129,8 @@ struct peer {
     bool watched;          /* a receive has named it */
     bool purged;
     bool quiet;         /* its going is no exception */
+    bool unreal;        /* the head never gave out its name, and may yet */
+    bool warned;        /* that finalize has cut off a message to it */
     weft_status_t gone; /* how what is pending on it fails; WEFT_OK while it lives */
     char reason[REASON_SIZE];
 };
@@ -149,6 +151,7 @@ struct rml {
     struct list leaving;   /* peers */
 
     struct table peers;
+    struct table departed;
     struct list living;
     struct list exceptions;
     bool *lost;  /* for each rank */
@@ -162,8 +165,11 @@ struct rml {
 
     struct listener *listener;
     weft_rml_stats_t stats;
-    bool sent; /* within the job, since the last flush */
-    bool closing;
+    uint64_t lingered_ns; /* spent in finalize, waiting for clients alone */
+    bool started;         /* the component may be given packets */
+    bool sent;            /* within the job, since the last flush */
+    bool closing;         /* this rank is in finalize */
+    bool shut;            /* every rank is, so the program hears no more from outside the job */
     bool stopped;
 };
 
@@ -259,10 +265,22 @@ bool peers_step(struct rml *rml);
 /* Ends a purge, and sends what it held. */
 void rml_peer_restore(struct peer *peer);
 
+/* Sets the last error for a call that names a job which is not connected to. */
+weft_status_t rml_job_fail(const struct rml *rml, uint32_t jobid);
+
 /* Sets the last error for a call that needs a peer that is gone. */
 weft_status_t rml_peer_fail(const struct peer *peer);
 
 void peers_free(struct rml *rml);
+
+/* departed.c */
+
+/* Without memory, the name is not remembered. */
+void departed_add(struct rml *rml, weft_name_t name);
+bool departed_has(const struct rml *rml, weft_name_t name);
+
+/* Forgets a job's ranks and its clients. */
+void departed_forget_job(struct rml *rml, uint32_t jobid);
 
 /* exception.c */
 
@@ -350,5 +368,8 @@ void match_free(struct rml *rml);
 
 weft_status_t listener_open(struct rml *rml, const char *path);
 void listener_close(struct rml *rml);
+
+/* At the head: whether a client has ever had this name. */
+bool listener_has_named(const struct rml *rml, weft_name_t name);
 
 #endif

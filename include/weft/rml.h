@@ -122,7 +122,8 @@ WEFT_API weft_status_t weft_rml_uri_set(weft_t *w, const char *uri);
 /*
  * Drops a peer's addresses, and fails with WEFT_ERR_CANCELLED exactly the unfinished messages whose
  * addressee or next hop it is. Until weft_rml_uri_set or finalize, sends to a purged rank are
- * refused and messages through it are held. A client, or a head connected to, is disconnected.
+ * refused and messages through it are held. A head's purge of its client, or a client's of the
+ * head, disconnects them. Any other purge outside the job only fails the messages.
  */
 WEFT_API weft_status_t weft_rml_purge(weft_t *w, weft_name_t name);
 

@@ -2,9 +2,12 @@ EXTRA_DIST += test/control/control.h test/control/seeds
 
 if HAVE_CHECK
 control_tests = test/control/messages test/control/notices test/control/clients
-check_PROGRAMS += $(control_tests) test/control/player test/control/starved
+check_PROGRAMS += $(control_tests) test/control/outsider test/control/player test/control/starved
 TESTS += $(control_tests)
 endif
+
+test_control_outsider_LDADD = libweft.la
+test_control_outsider_LDFLAGS = -no-install
 
 test_control_player_LDADD = libweft.la
 test_control_player_LDFLAGS = -no-install

@@ -3,6 +3,9 @@
 
 #include <jansson.h>
 #include <pthread.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 /* For scripts: `start COMMAND...` runs a job until it has printed a line. */
 #define PRELUDE                                                                                    \
@@ -61,6 +64,95 @@ START_TEST(a_contact_file_belongs_to_one_running_job)
     assert_has(result.err, "c is the contact file of a job that is running");
     assert_has(result.err, "cannot reach the job of other");
     assert_has(result.err, "cannot reach the job of c; has it ended?");
+}
+END_TEST
+
+START_TEST(a_forked_child_does_not_keep_a_dead_jobs_file)
+{
+    int started[2];
+    int ended[2];
+    char byte;
+    weft_t *w;
+    ck_assert(!pipe(started) && !pipe(ended));
+    pid_t job = fork();
+    if (job == 0) {
+        if (weft_init(&w, NULL) || weft_rml_listen(w, "c"))
+            _exit(EXIT_FAILURE);
+        if (fork())
+            raise(SIGKILL);
+        close(started[1]);
+        close(ended[1]);
+        _exit((int)read(ended[0], &byte, 1));
+    }
+    close(started[1]);
+    int status;
+    ck_assert(waitpid(job, &status, 0) == job && WIFSIGNALED(status));
+    ck_assert_int_eq(read(started[0], &byte, 1), 0);
+    assert_ok(weft_init(&w, NULL));
+    assert_ok(weft_rml_listen(w, "c"));
+    assert_ok(weft_finalize(w));
+}
+END_TEST
+
+/* Each rank that finishes prints how many messages it handled. The status is the client's. */
+static struct result play(const char *scene, int ranks, const char *options)
+{
+    return run("outsider=$BUILD/test/control/outsider\n"
+               "timeout 60 $outsider %s client & client=$!\n"
+               "weft-run -n %d --keep-going --timeout 60 --mca rml_contact_file c %s "
+               "$outsider %s job\n"
+               ": >ended; wait $client",
+               scene, ranks, options, scene);
+}
+
+static void assert_played(struct result result, const char *out)
+{
+    assert_status(result, 0);
+    ck_assert_msg(strcmp(result.out, out) == 0, "%s%s", result.out, result.err);
+}
+
+START_TEST(a_client_may_come_during_start_up)
+{
+    for (int i = 0; i < 10; i++)
+        assert_played(play("early", 4, "--mca rml am --mca conduit tcp"), "0\n0\n0\n0\n");
+}
+END_TEST
+
+START_TEST(a_client_that_has_left_stays_gone)
+{
+    assert_played(play("departure", 2, services[_i]), "0\n0\n");
+}
+END_TEST
+
+START_TEST(a_rank_or_a_job_stays_gone_for_a_client)
+{
+    assert_played(play("death", 2, services[_i]), "0\n");
+}
+END_TEST
+
+START_TEST(finalize_finishes_what_a_client_sets_off)
+{
+    assert_played(play("late", 2, services[_i]), "1\n1\n");
+}
+END_TEST
+
+START_TEST(a_busy_client_does_not_keep_a_job_from_ending)
+{
+    struct result result = play("busy", 2, services[_i]);
+    assert_status(result, 0);
+    char *rest;
+    long forwarded = strtol(result.out, &rest, 10);
+    ck_assert_msg(forwarded > 0 && strtol(rest, NULL, 10) == forwarded, "%s%s", result.out,
+                  result.err);
+    assert_lacks(result.err, "did not confirm");
+}
+END_TEST
+
+START_TEST(a_deaf_client_is_given_up_with_a_warning)
+{
+    struct result result = play("deaf", 2, "--mca rml_client_linger 50ms");
+    assert_played(result, "0\n0\n");
+    assert_has(result.err, "1 of the job's clients did not confirm");
 }
 END_TEST
 
@@ -223,6 +315,13 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, the_key_value_service_serves_late_clients, 0, COUNT(services));
     tcase_add_test(tests, a_client_may_be_on_another_host);
     tcase_add_test(tests, a_contact_file_belongs_to_one_running_job);
+    tcase_add_test(tests, a_forked_child_does_not_keep_a_dead_jobs_file);
+    tcase_add_test(tests, a_client_may_come_during_start_up);
+    tcase_add_loop_test(tests, a_client_that_has_left_stays_gone, 0, COUNT(services));
+    tcase_add_loop_test(tests, a_rank_or_a_job_stays_gone_for_a_client, 0, COUNT(services));
+    tcase_add_loop_test(tests, finalize_finishes_what_a_client_sets_off, 0, COUNT(services));
+    tcase_add_loop_test(tests, a_busy_client_does_not_keep_a_job_from_ending, 0, COUNT(services));
+    tcase_add_test(tests, a_deaf_client_is_given_up_with_a_warning);
     tcase_add_test(tests, of_jobs_that_start_together_one_gets_the_file);
     tcase_add_test(tests, a_bad_contact_file_is_explained);
     tcase_add_test(tests, attach_shows_a_running_job);

@@ -47,7 +47,8 @@ typedef struct weft_rml_ops {
 
     /* The rest is optional. */
 
-    /* Collective, once every rank has opened. It may communicate, and wait. */
+    /* Collective, once every rank has opened. It may communicate, and wait. No send precedes its
+     * return. */
     weft_status_t (*start)(void *self);
 
     /*

@@ -1,0 +1,273 @@
+/*
+ * outsider SCENE job|client: both sides of a scene between a job and a late client, at the edges of
+ * their lives. The contact file is "c". Files in the current folder order what Weft cannot.
+ */
+#include <weft/rml.h>
+#include <weft/weft.h>
+
+#include <err.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define EXPECT(condition)                                                                          \
+    ((condition)                                                                                   \
+         ? (void)0                                                                                 \
+         : errx(EXIT_FAILURE, "line %d: %s (%s)", __LINE__, #condition, weft_last_error()))
+
+#define LARGE 1000000 /* more than a window */
+
+enum tag {
+    REQUEST = 1,
+    REPLY,
+    FORWARD
+};
+
+static weft_t *w;
+static int rank;
+static unsigned exceptions;
+static unsigned handled;
+static size_t forward_size;
+
+static void mark(const char *name)
+{
+    FILE *file = fopen(name, "w");
+    EXPECT(file && !fclose(file));
+}
+
+static void sleep_until(const char *name)
+{
+    while (access(name, F_OK))
+        usleep(100);
+}
+
+static void serve_until(const char *name)
+{
+    while (access(name, F_OK))
+        weft_wait(w, 1);
+}
+
+static weft_status_t post(weft_name_t to, enum tag tag, size_t size, weft_rml_fn *fn, void *user)
+{
+    static uint8_t bytes[LARGE];
+    weft_buffer_t *buffer;
+    EXPECT(!weft_buffer_create(w, &buffer) && !weft_dss_pack(buffer, bytes, size, WEFT_TYPE_UINT8));
+    weft_status_t status = weft_rml_send(w, to, tag, &buffer, fn, user);
+    weft_buffer_destroy(buffer);
+    return status;
+}
+
+static void keep_status(weft_rml_msg_t *msg, void *status)
+{
+    *(int *)status = msg->status;
+}
+
+static weft_status_t deliver(weft_name_t to, enum tag tag)
+{
+    int result = 1;
+    weft_status_t status = post(to, tag, 1, keep_status, &result);
+    while (!status && result > 0)
+        weft_wait(w, WEFT_FOREVER);
+    return status ? status : (weft_status_t)result;
+}
+
+static weft_name_t take(enum tag tag)
+{
+    weft_name_t sender;
+    EXPECT(!weft_rml_recv_wait(w, WEFT_NAME_ANY, tag, WEFT_FOREVER, &sender, NULL));
+    return sender;
+}
+
+static void on_exception(weft_t *context, weft_name_t name, weft_rml_exception_t exception,
+                         const char *reason, void *user)
+{
+    (void)context, (void)name, (void)reason, (void)user;
+    exceptions += exception == WEFT_RML_DEPARTED;
+}
+
+static void await_exceptions(unsigned count)
+{
+    while (exceptions < count)
+        weft_wait(w, WEFT_FOREVER);
+}
+
+static void expect_gone(weft_name_t name)
+{
+    unsigned before = exceptions;
+    EXPECT(post(name, REQUEST, 1, NULL, NULL) == WEFT_ERR_PEER_LOST);
+    EXPECT(weft_rml_ping(w, name, WEFT_FOREVER) == WEFT_ERR_PEER_LOST);
+    EXPECT(weft_rml_recv_wait(w, name, REPLY, WEFT_FOREVER, NULL, NULL) == WEFT_ERR_PEER_LOST);
+    weft_progress(w);
+    EXPECT(exceptions == before);
+}
+
+static weft_name_t connect_to_job(void)
+{
+    weft_name_t head;
+    sleep_until("c");
+    EXPECT(!weft_rml_connect(w, "c", WEFT_FOREVER, &head));
+    return head;
+}
+
+static weft_name_t rank_of(weft_name_t head, uint32_t vpid)
+{
+    return (weft_name_t){head.jobid, vpid};
+}
+
+/* The client comes while the job is in weft_init. */
+static void early_job(void)
+{
+    EXPECT(!post(take(REQUEST), REPLY, 1, NULL, NULL));
+}
+
+static void early_client(void)
+{
+    weft_name_t head = connect_to_job();
+    int size;
+    EXPECT(!weft_rml_job(w, head.jobid, &size, NULL));
+    EXPECT(!deliver(rank_of(head, WEFT_NAME_WILDCARD), REQUEST));
+    while (size--)
+        take(REPLY);
+}
+
+/* A client stays gone. The next one's name, asked for too soon, is not spoilt by that. */
+static void departure_job(void)
+{
+    if (rank == 0)
+        return;
+    weft_name_t first = take(REQUEST);
+    await_exceptions(1);
+    expect_gone(first);
+    weft_name_t next = {first.jobid, first.vpid + 1};
+    EXPECT(weft_rml_ping(w, next, WEFT_FOREVER) == WEFT_ERR_PEER_LOST);
+    mark("asked");
+    EXPECT(weft_name_matches(next, take(REQUEST)));
+    await_exceptions(2);
+    EXPECT(exceptions == 2);
+}
+
+static void departure_client(void)
+{
+    weft_name_t head = connect_to_job();
+    EXPECT(!deliver(rank_of(head, 1), REQUEST) && !weft_rml_purge(w, head));
+    expect_gone(head);
+    serve_until("asked");
+    EXPECT(!deliver(rank_of(connect_to_job(), 1), REQUEST));
+}
+
+/* Rank 1 dies, and later the job ends. */
+static void death_job(void)
+{
+    take(REQUEST);
+    if (rank == 1)
+        raise(SIGKILL);
+    serve_until("delivered");
+}
+
+static void death_client(void)
+{
+    weft_name_t head = connect_to_job();
+    EXPECT(!post(rank_of(head, 1), REQUEST, 1, NULL, NULL));
+    await_exceptions(1);
+    expect_gone(rank_of(head, 1));
+    EXPECT(!deliver(rank_of(head, WEFT_NAME_WILDCARD), REQUEST) && exceptions == 1);
+    mark("delivered");
+    await_exceptions(2);
+    expect_gone(head);
+    EXPECT(deliver(rank_of(head, WEFT_NAME_WILDCARD), REQUEST) == WEFT_ERR_PEER_LOST);
+}
+
+static void on_request(weft_rml_msg_t *msg, void *user)
+{
+    (void)user;
+    handled++;
+    if (msg->tag == FORWARD)
+        return;
+    EXPECT(!post(weft_rml_name(w, 1), FORWARD, forward_size, NULL, NULL));
+    post(msg->peer, REPLY, 1, NULL, NULL);
+}
+
+/* The head passes requests on from inside finalize, which rank 1 enters after the first reply. */
+static void forward(size_t size)
+{
+    forward_size = size;
+    EXPECT(!weft_rml_recv(w, WEFT_NAME_ANY, rank ? FORWARD : REQUEST, WEFT_RML_PERSISTENT,
+                          on_request, NULL));
+    if (rank == 1)
+        sleep_until("replied");
+}
+
+static void late_job(void)
+{
+    forward(LARGE);
+}
+
+static void late_client(void)
+{
+    EXPECT(!deliver(connect_to_job(), REQUEST));
+    take(REPLY);
+    mark("replied");
+}
+
+static void busy_job(void)
+{
+    forward(1);
+}
+
+/* It never stops asking, and what is confirmed is answered. */
+static void busy_client(void)
+{
+    weft_name_t head = connect_to_job();
+    weft_status_t status;
+    while (!(status = deliver(head, REQUEST))) {
+        take(REPLY);
+        mark("replied");
+    }
+    EXPECT(status == WEFT_ERR_PEER_LOST);
+}
+
+/* The client stays outside Weft until the job has ended. */
+static void deaf_job(void)
+{
+    if (rank != 0)
+        return;
+    weft_name_t client = take(REQUEST);
+    serve_until("deaf");
+    EXPECT(!post(client, REPLY, 1, NULL, NULL));
+}
+
+static void deaf_client(void)
+{
+    EXPECT(!deliver(connect_to_job(), REQUEST));
+    mark("deaf");
+    sleep_until("ended");
+}
+
+static const struct {
+    const char *name;
+    void (*job)(void);
+    void (*client)(void);
+} scenes[] = {
+    {"early", early_job, early_client}, {"departure", departure_job, departure_client},
+    {"death", death_job, death_client}, {"late", late_job, late_client},
+    {"busy", busy_job, busy_client},    {"deaf", deaf_job, deaf_client},
+};
+
+int main(int argc, char **argv)
+{
+    size_t at = 0;
+    while (argc == 3 && at < sizeof scenes / sizeof *scenes &&
+           strcmp(scenes[at].name, argv[1]) != 0)
+        at++;
+    EXPECT(argc == 3 && at < sizeof scenes / sizeof *scenes);
+    bool is_job = strcmp(argv[2], "job") == 0;
+    EXPECT(!weft_init(&w, NULL) && !weft_rml_exception_add(w, on_exception, NULL));
+    rank = weft_rank(w);
+    (is_job ? scenes[at].job : scenes[at].client)();
+    EXPECT(!weft_finalize(w));
+    if (is_job)
+        printf("%u\n", handled);
+    return EXIT_SUCCESS;
+}
