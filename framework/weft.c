@@ -146,6 +146,8 @@ static bool in_callback(weft_t *w)
 static weft_status_t leave(weft_t *w)
 {
     LOOP_LOCKED(w->loop);
+    rml_begin_closing(w);
+    conduit_muster(w);
     while (conduit_settle(w, rml_flush(w)))
         if (conduit_some_leaving(w))
             rml_stop(w); /* that rank's has stopped, and would confirm nothing */

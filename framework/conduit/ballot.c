@@ -51,12 +51,24 @@ static bool announce_losses(struct conduits *all)
     return any;
 }
 
+/* The last counter died having told only some ranks. This one would set the rest against them. */
+static void step_down(struct conduits *all)
+{
+    LIST_EACH (node, &all->known) {
+        struct peer *peer = CONTAINER_OF(node, struct peer, known_node);
+        if (peer->voted)
+            peer_drop(peer, "the job is ending without this rank");
+    }
+}
+
 static uint32_t count_votes(struct conduits *all, uint32_t votes)
 {
     for (int rank = all->rank + 1; rank < all->size; rank++)
         peer_watch(all, rank);
     all->ballot.first_awaited = all->rank + 1;
     loop_wait(all->loop, all_voted, all, WEFT_FOREVER);
+    if (all->ballot.evicted)
+        step_down(all);
     votes |= all->ballot.votes | (announce_losses(all) ? VOTE_BUSY : 0U);
     all->ballot.votes = 0;
     tell_voters(all, WIRE_VERDICT, votes);
@@ -121,6 +133,7 @@ static bool drop_absentee(const struct peer *counter, uint64_t rank)
     if (peer_get(all, (int)rank, &absentee) == WEFT_OK) {
         weft_error_format("rank %d has lost it, and the job is ending without it", counter->rank);
         peer_drop(absentee, weft_last_error());
+        absentee->evicted = true;
     }
     return true;
 }

@@ -6,6 +6,7 @@
 #include "framework/conduit/loopback.h"
 #include "framework/conduit/outbox.h"
 #include "framework/conduit/peer.h"
+#include "framework/conduit/segment.h"
 #include "framework/conduit/transfer.h"
 
 #include <stdlib.h>
@@ -127,6 +128,7 @@ weft_status_t conduit_open(weft_t *w)
     list_init(&all->doomed);
     list_init(&all->resumable);
     list_init(&all->known);
+    list_init(&all->retired);
     list_init(&all->ops);
     list_init(&all->ep_list);
     loopback_init(all);
@@ -154,6 +156,7 @@ void conduit_close(weft_t *w)
     }
     LIST_EACH (node, &all->ep_list)
         endpoint_destroy(CONTAINER_OF(node, weft_ep_t, node));
+    segment_free_retired(all);
     choice_close(all);
     LIST_EACH (node, &all->known)
         peer_destroy(CONTAINER_OF(node, struct peer, known_node));

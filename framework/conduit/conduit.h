@@ -15,6 +15,12 @@ weft_status_t conduit_open(weft_t *w);
 void conduit_report(weft_t *w);
 
 /*
+ * Finalize begins: serves peers until every rank that is left has called this too. It waits for no
+ * traffic, which may be with a rank that hangs and that the others are about to drop.
+ */
+void conduit_muster(weft_t *w);
+
+/*
  * One round of finalize: finishes this rank's traffic, and agrees with the ranks that are left
  * whether any was active, here or (`busy`) elsewhere. Returns true if another round is needed.
  */

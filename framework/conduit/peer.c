@@ -143,9 +143,9 @@ static void turn_away(const struct peer *peer)
 /* A dropped peer keeps its link until the news is out, unless that could touch user memory. */
 static void cut_link(struct peer *peer, bool transferring)
 {
+    const struct message news = {.header = WIRE_DROPPED | (peer->evicted ? WIRE_EVICTED : 0U)};
     struct outgoing *notice;
-    if (peer->dropped &&
-        !outgoing_create(&(struct message){.header = WIRE_DROPPED}, KEEP_BORROW, &notice)) {
+    if (peer->dropped && !outgoing_create(&news, KEEP_BORROW, &notice)) {
         notice->drain = true;
         outbox_post(peer, notice);
     }

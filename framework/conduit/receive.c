@@ -76,6 +76,7 @@ static bool route(weft_conduit_t *conduit, struct peer *peer, struct channel *ch
         settle_receive_bye(peer);
         return true;
     case WIRE_DROPPED:
+        peer->all->ballot.evicted |= (frame->header & WIRE_EVICTED) != 0;
         peer_lose(peer, "it dropped this rank");
         return true;
     case WIRE_CREDITS: /* all in its header */

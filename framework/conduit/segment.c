@@ -116,6 +116,34 @@ static void deallocate(const struct conduits *all, struct segment *segment)
     free(segment->records);
 }
 
+struct retired {
+    struct list node;
+    struct segment segment;
+};
+
+/*
+ * After a loss, ranks cannot agree that a segment is out of use. A fabric breaks the connection of
+ * one that still writes to it, so it stays exposed until finalize.
+ */
+static void retire(struct conduits *all, struct segment *segment)
+{
+    struct retired *retired = all->lost_rank == NOBODY ? NULL : malloc(sizeof *retired);
+    if (!retired) {
+        deallocate(all, segment);
+        return;
+    }
+    retired->segment = *segment;
+    list_append(&all->retired, &retired->node);
+}
+
+void segment_free_retired(struct conduits *all)
+{
+    for (struct list *node; (node = list_pop(&all->retired));) {
+        deallocate(all, &CONTAINER_OF(node, struct retired, node)->segment);
+        free(node);
+    }
+}
+
 static weft_status_t segment_free(weft_ep_t *ep)
 {
     weft_status_t status = outbox_stop_serving(ep->all, &ep->segment);
@@ -123,7 +151,7 @@ static weft_status_t segment_free(weft_ep_t *ep)
         return status;
     unmap_all(ep);
     if (ep->segment.records)
-        deallocate(ep->all, &ep->segment);
+        retire(ep->all, &ep->segment);
     ep->segment = (struct segment){0};
     return WEFT_OK;
 }

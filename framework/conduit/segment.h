@@ -37,4 +37,7 @@ const void *segment_key(const struct channel *channel);
 /* Local. Gives up the endpoint's segment, whichever kind it is. */
 void segment_destroy(weft_ep_t *ep);
 
+/* Frees the segments that were given up after a loss. No peer may be using them any more. */
+void segment_free_retired(struct conduits *all);
+
 #endif

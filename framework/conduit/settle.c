@@ -117,10 +117,21 @@ weft_status_t settle_endpoint(weft_ep_t *ep)
     return status;
 }
 
-static uint32_t flush_and_vote(struct conduits *all, uint32_t votes)
+static void begin_closing_all(struct conduits *all)
 {
     LIST_EACH (node, &all->ep_list)
         begin_closing(CONTAINER_OF(node, weft_ep_t, node));
+}
+
+void conduit_muster(weft_t *w)
+{
+    begin_closing_all(w->conduits);
+    ballot_hold(w->conduits, VOTE_SETTLING | VOTE_BUSY);
+}
+
+static uint32_t flush_and_vote(struct conduits *all, uint32_t votes)
+{
+    begin_closing_all(all);
     LIST_EACH (node, &all->ep_list)
         flush_for_round(CONTAINER_OF(node, weft_ep_t, node), WEFT_KIND_SHORT);
     LIST_EACH (node, &all->ep_list)

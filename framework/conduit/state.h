@@ -72,6 +72,7 @@ struct peer {
     char *loss;   /* why nothing more can be sent to it, or NULL */
     bool reaped;  /* the loss has taken effect, so its frames are ignored */
     bool dropped; /* it is alive, and is to be told */
+    bool evicted; /* and that on the word of the counter of votes */
     bool pinged;  /* see peer_watch */
     bool bye_sent;
     bool bye_received;
@@ -194,6 +195,7 @@ struct delivery {
 struct ballot {
     bool begun;
     bool some_leaving;
+    bool evicted;   /* the job is ending without this rank */
     uint32_t votes; /* these two are unions of enum wire_vote */
     uint32_t verdict;
     int first_awaited;
@@ -223,10 +225,11 @@ struct conduits {
     weft_framework_t *framework;
     weft_poller_t *poller;
     struct bundle *spare_bundle;
-    struct list known; /* every peer */
-    struct list ops;   /* every handle */
-    int lost_rank;     /* the first; negative while collectives can work */
-    bool left;         /* the last vote is over, and only farewells remain */
+    struct list known;   /* every peer */
+    struct list retired; /* segments: see segment.c */
+    struct list ops;     /* every handle */
+    int lost_rank;       /* the first; negative while collectives can work */
+    bool left;           /* the last vote is over, and only farewells remain */
     struct ballot ballot;
     weft_peer_lost_fn *on_lost;
     void *on_lost_user;

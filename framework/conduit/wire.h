@@ -26,6 +26,7 @@
 #define WIRE_TYPE_MASK 0x1FFU  /* class and operation */
 #define WIRE_PART 0x200U       /* a wire_part comes first */
 #define WIRE_STALLED 0x400U    /* this frame spent its sender's last credit */
+#define WIRE_EVICTED 0x800U    /* a WIRE_DROPPED that follows a WIRE_ABSENT */
 #define WIRE_PLAIN_MASK 0xFFEU /* all zero in a whole Short or Medium, request or reply */
 
 #define WIRE_TYPE(class, op) (WEFT_FRAME_##class | (op) << WIRE_OP_SHIFT)

@@ -85,8 +85,9 @@ static void linger(struct rml *rml)
         give_up_on_clients(rml);
 }
 
-static void begin_closing(struct rml *rml)
+void rml_begin_closing(weft_t *w)
 {
+    struct rml *rml = w->rml;
     rml->closing = true;
     LIST_EACH (node, &rml->living) {
         struct peer *peer = CONTAINER_OF(node, struct peer, node);
@@ -99,6 +100,8 @@ static void begin_closing(struct rml *rml)
                 lane_schedule(lane);
         }
     }
+    /* Their answers are shut out after this. */
+    loop_wait(w->loop, servers_have_confirmed, rml, WEFT_FOREVER);
 }
 
 bool rml_flush(weft_t *w)
@@ -106,12 +109,6 @@ bool rml_flush(weft_t *w)
     struct rml *rml = w->rml;
     if (rml->stopped)
         return false;
-    /* Until the job is shut its clients can keep it busy, so no more than this is waited for. */
-    if (!rml->closing) {
-        begin_closing(rml);
-        loop_wait(w->loop, servers_have_confirmed, rml, WEFT_FOREVER);
-        return true;
-    }
     rml->shut = true;
     for (;;) {
         loop_wait(w->loop, only_clients_are_left, rml, WEFT_FOREVER);

@@ -2,7 +2,8 @@
  * Links between neighbours, and relaying.
  *
  * News of a lost rank crosses a link before any later packet that is being relayed. So each relay
- * knows all that the sender knew, and what is sent again cannot run into the same dead rank.
+ * knows all that the sender knew, and what is sent again cannot run into the same dead rank. The
+ * news only steers routes: a drop parts two live ranks, and the others reach each of them directly.
  */
 #include "framework/rml/state.h"
 #include "framework/routed/routed.h"
@@ -40,8 +41,8 @@ struct peer *link_towards(struct rml *rml, weft_name_t name)
         int rank = is_client(rml, name) ? 0 : (int)name.vpid;
         if (rml->lost[rank])
             rank = -1;
-        else if (rank != rml->w->job.rank)
-            rank = routed_next_hop(rml->w, rank, rml->lost);
+        else if (rank != rml->w->job.rank && !rml->avoided[rank])
+            rank = routed_next_hop(rml->w, rank, rml->avoided);
         if (rank >= 0 && rml_peer_get(rml, weft_rml_name(rml->w, rank), &hop) != WEFT_OK)
             return NULL;
     } else {
@@ -128,10 +129,21 @@ static void put_or_break(struct peer *hop, const struct packet *packet)
         rml_peer_lose(hop, WEFT_ERR_PEER_LOST, "this process had no memory for a packet to it");
 }
 
+/* A client reaches ranks through the head, so it takes the head's word alone. */
+static enum absence absence_of(const struct rml *rml, weft_name_t gone)
+{
+    if (is_rank(rml, gone))
+        return rml->name.vpid == 0 && rml->lost[gone.vpid] ? ABSENCE_GONE : ABSENCE_HEARSAY;
+    return listener_has_named(rml, gone) ? ABSENCE_GONE : ABSENCE_UNNAMED;
+}
+
 static struct packet news_of(const struct rml *rml, weft_name_t whom, weft_name_t gone)
 {
-    return (struct packet){
-        .kind = PACKET_LOST, .source = rml->name, .dest = whom, .seq = name_key(gone)};
+    return (struct packet){.kind = PACKET_LOST,
+                           .source = rml->name,
+                           .dest = whom,
+                           .tag = absence_of(rml, gone),
+                           .seq = name_key(gone)};
 }
 
 void link_tell_losses(struct peer *hop)
@@ -173,8 +185,6 @@ static void send_word(struct rml *rml, const struct packet *packet)
 void link_tell_gone(struct rml *rml, weft_name_t whom, weft_name_t gone)
 {
     struct packet news = news_of(rml, whom, gone);
-    if (is_client(rml, gone) && !listener_has_named(rml, gone))
-        news.tag = ABSENCE_UNNAMED;
     send_word(rml, &news);
 }
 
@@ -210,11 +220,12 @@ static void relay(struct peer *from, struct packet *packet)
 {
     struct rml *rml = from->rml;
     weft_name_t dest = packet->dest;
-    if (is_rank(rml, dest)
-            ? rml->lost[dest.vpid]
-            : is_client(rml, dest) && rml->name.vpid == 0 && !rml_peer_find(rml, dest)) {
+    /* Other ranks reach a client through the head. */
+    weft_name_t goal = is_client(rml, dest) && rml->name.vpid ? weft_rml_name(rml->w, 0) : dest;
+    if (is_rank(rml, goal) ? rml->lost[goal.vpid]
+                           : is_client(rml, goal) && !rml_peer_find(rml, goal)) {
         if (packet->kind == PACKET_DATA || packet->ask)
-            link_tell_gone(rml, packet->source, dest);
+            link_tell_gone(rml, packet->source, goal);
         return;
     }
     /* Each loss on the way may start the route anew, so only a loop gets past this many hops. */
@@ -250,7 +261,7 @@ static void hear_of_loss(struct peer *hop, const struct packet *news)
     struct rml *rml = hop->rml;
     weft_name_t name = name_of_key(news->seq);
     if (hop->server) {
-        if (rml_peer_server(rml, name.jobid) == hop)
+        if (rml_peer_server(rml, name.jobid) == hop && news->tag != ABSENCE_HEARSAY)
             lose_outsider(rml, news, "its job reports that it is gone");
         LIST_EACH (node, &rml->living) {
             struct peer *peer = CONTAINER_OF(node, struct peer, node);
@@ -258,7 +269,7 @@ static void hear_of_loss(struct peer *hop, const struct packet *news)
                 lane_rewind(&peer->lanes[id]);
         }
     } else if (is_rank(rml, name)) {
-        rank_lose(rml, (int)name.vpid, "a relay of rml messages has lost it");
+        rank_avoid(rml, (int)name.vpid);
     } else if (is_client(rml, name) && rml->name.vpid != 0) {
         lose_outsider(rml, news, "it has left the head");
     }

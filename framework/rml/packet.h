@@ -37,7 +37,8 @@ enum bounce {
 /* The `tag` of a PACKET_LOST. */
 enum absence {
     ABSENCE_GONE = 0,
-    ABSENCE_UNNAMED = 1 /* no client has had that name so far */
+    ABSENCE_UNNAMED = 1, /* no client has had that name so far */
+    ABSENCE_HEARSAY = 2  /* some rank has lost it, but the head may still reach it */
 };
 
 struct packet {

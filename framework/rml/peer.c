@@ -115,9 +115,24 @@ weft_status_t rml_peer_fail(const struct peer *peer)
 
 static void note_loss(struct rml *rml, int rank)
 {
+    rml->losses[rml->loss_count++] = rank;
+    rml->avoided[rank] = rml->rerouting = true;
+    rml_schedule(rml);
+}
+
+static void mark_lost(struct rml *rml, int rank)
+{
     if (!rml->lost[rank])
-        rml->losses[rml->loss_count++] = rank;
+        note_loss(rml, rank);
     rml->lost[rank] = true;
+}
+
+void rank_avoid(struct rml *rml, int rank)
+{
+    if (rank == rml->w->job.rank || rml->avoided[rank])
+        return;
+    note_loss(rml, rank);
+    conduit_peer_watch(rml->w, rank);
 }
 
 static void mark_gone(struct peer *peer, weft_status_t status, const char *reason)
@@ -130,7 +145,7 @@ static void mark_gone(struct peer *peer, weft_status_t status, const char *reaso
     list_append(&rml->leaving, &peer->node);
     rml_schedule(rml);
     if (is_rank(rml, peer->name)) {
-        note_loss(rml, (int)peer->name.vpid);
+        mark_lost(rml, (int)peer->name.vpid);
     } else {
         peer->quiet |= rml->shut || peer->unreal;
         table_remove(&rml->peers, &peer->entry);
@@ -177,12 +192,15 @@ void rank_lose(struct rml *rml, int rank, const char *reason)
     if (rml_peer_get(rml, weft_rml_name(rml->w, rank), &peer) == WEFT_OK)
         rml_peer_lose(peer, WEFT_ERR_PEER_LOST, reason);
     else
-        note_loss(rml, rank);
+        mark_lost(rml, rank);
 }
 
 /* Telling a link can lose its peer, and others with it, so the list is taken one at a time. */
-static void route_round(struct rml *rml)
+void routes_step(struct rml *rml)
 {
+    if (!rml->rerouting)
+        return;
+    rml->rerouting = false;
     struct list rest;
     list_move(&rest, &rml->living);
     for (struct list *node; (node = list_pop(&rest));) {
@@ -219,7 +237,6 @@ bool peers_step(struct rml *rml)
             rml->ops.disconnect(rml->self, (int)peer->name.vpid);
         /* A rank that the rml cannot reach may yet be alive, so the conduit looks for itself. */
         conduit_peer_watch(rml->w, (int)peer->name.vpid);
-        route_round(rml);
     }
     tell_partners(peer);
     peer_clear(peer);

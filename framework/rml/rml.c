@@ -43,7 +43,8 @@ const weft_framework_desc_t rml_framework = {
 bool rml_has_work(const struct rml *rml)
 {
     return !list_empty(&rml->unblocked) || !list_empty(&rml->fresh) || !list_empty(&rml->eager) ||
-           !list_empty(&rml->leaving) || !list_empty(&rml->finished) || !list_empty(&rml->due);
+           !list_empty(&rml->leaving) || !list_empty(&rml->finished) || !list_empty(&rml->due) ||
+           rml->rerouting;
 }
 
 /* Lanes come last, so that the answers which callbacks send carry the acknowledgements. */
@@ -53,6 +54,7 @@ static void dispatch(void *user)
     if (rml->stopped)
         return;
     links_step(rml);
+    routes_step(rml);
     match_step(rml);
     while (list_empty(&rml->fresh) && peers_step(rml))
         continue;
@@ -190,8 +192,9 @@ weft_status_t rml_open(weft_t *w)
     table_init(&rml->departed);
     table_init(&rml->tags);
     rml->lost = calloc((size_t)w->job.size, sizeof *rml->lost);
-    rml->losses = calloc((size_t)w->job.size, sizeof *rml->losses);
-    if (!rml->lost || !rml->losses)
+    rml->avoided = calloc((size_t)w->job.size, sizeof *rml->avoided);
+    rml->losses = calloc(2 * (size_t)w->job.size, sizeof *rml->losses);
+    if (!rml->lost || !rml->avoided || !rml->losses)
         return WEFT_FAIL_MEMORY("the rml");
 
     struct opening opening = {.rml = rml};
@@ -259,6 +262,7 @@ void rml_close(weft_t *w)
     listener_close(rml);
     weft_timer_destroy(rml->dispatch);
     free(rml->lost);
+    free(rml->avoided);
     free(rml->losses);
     free(rml);
     w->rml = NULL;

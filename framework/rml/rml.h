@@ -21,11 +21,13 @@ weft_status_t rml_open(weft_t *w);
 /* Collective, after the last fence. */
 weft_status_t rml_start(weft_t *w);
 
+/* Finalize begins: no sender is held back from here on. It waits only for jobs connected to. */
+void rml_begin_closing(weft_t *w);
+
 /*
- * For each round of finalize: returns whether it needs another. From the first call on, no sender
- * is held back. Later calls come once every rank is in finalize. They shut the job to messages from
- * outside, wait until all that was sent is delivered or has failed, and return whether anything was
- * sent within the job meanwhile. After rml_stop it returns false at once.
+ * For each round, once every rank is in finalize. Shuts the job to messages from outside, waits
+ * until all that was sent is delivered or has failed, and returns whether anything was sent within
+ * the job since the last call. After rml_stop it returns false at once.
  */
 bool rml_flush(weft_t *w);
 

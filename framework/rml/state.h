@@ -154,9 +154,11 @@ struct rml {
     struct table departed;
     struct list living;
     struct list exceptions;
-    bool *lost;  /* for each rank */
-    int *losses; /* the same ranks, in order */
+    bool *lost;    /* for each rank */
+    bool *avoided; /* likewise: it is lost here or elsewhere, and so relays nothing */
+    int *losses;   /* in order, a rank for each time that it became lost or avoided */
     size_t loss_count;
+    bool rerouting; /* dispatch has yet to route round one of them */
 
     struct table tags;
     struct list fresh;    /* arrivals that no receive has seen */
@@ -259,8 +261,14 @@ void rml_peer_release(struct peer *peer);
 void rml_peer_lose(struct peer *peer, weft_status_t status, const char *reason);
 void rank_lose(struct rml *rml, int rank, const char *reason);
 
+/* Another rank has lost this one. It may be alive, so only this rank's own links can lose it. */
+void rank_avoid(struct rml *rml, int rank);
+
 /* For dispatch: fails what is pending on one peer that is gone. Returns whether there was one. */
 bool peers_step(struct rml *rml);
+
+/* For dispatch: passes on the news of losses, and repeats what may have been lost with them. */
+void routes_step(struct rml *rml);
 
 /* Ends a purge, and sends what it held. */
 void rml_peer_restore(struct peer *peer);

@@ -30,7 +30,8 @@ WEFT_API weft_status_t weft_segment_query(weft_ep_t *ep, int rank, size_t *size,
 
 /*
  * Gives the segment up. For an attached one it is local. For an allocated one it is collective, and
- * first flushes, and finishes the Longs and transfers of every rank.
+ * first flushes, and finishes the Longs and transfers of every rank. Once a rank is lost it cannot
+ * wait for the others: it gives WEFT_ERR_PEER_LOST, and the segment is given up all the same.
  */
 WEFT_API weft_status_t weft_segment_release(weft_ep_t *ep);
 

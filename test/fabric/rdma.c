@@ -157,7 +157,8 @@ END_TEST
 /* Three stalled peers take all of four operations, so the pool has to grow. */
 START_TEST(survives)
 {
-    static const char *const scenes[] = {"stopped", "killed", "dropped", "random 1", "random 2"};
+    static const char *const scenes[] = {"stopped",  "killed",   "dropped",
+                                         "released", "random 1", "random 2"};
     assert_survived(run(ISOLATED RUN "-n 5 --keep-going --mca conduit_rdma_in_flight 4" FAULTS "%s",
                         scenes[_i]));
 }
@@ -211,7 +212,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_failed_completion_loses_the_peer);
 
     tcase = test_case(suite, "faults");
-    tcase_add_loop_test(tcase, survives, 0, 5);
+    tcase_add_loop_test(tcase, survives, 0, 6);
     tcase_add_test(tcase, survivors_learn_of_a_death);
     tcase_add_test(tcase, the_next_job_removes_the_files_of_a_killed_one);
     return suite;

@@ -1,11 +1,12 @@
 /*
- * absentee dies|hangs|drops: of four ranks, rank 2 stops voting while finalize is under way. Each
+ * absentee dies|hangs|drops|parts: four ranks end a job in which rank 2 is lost to some. Each
  * rank that finishes prints how often it lost each. It makes files in the current folder.
  *
  *   dies    rank 3 dies before finalize. Rank 2 keeps the job busy, and then dies too; the others
  *           answer with a relay of control messages, which must run to its end.
  *   hangs   rank 2 stays outside Weft until the others have finished. Only rank 0 drops it.
  *   drops   rank 2 drops rank 0, which is alive.
+ *   parts   rank 3 drops rank 2, and all other pairs go on talking.
  */
 #include <weft/rml.h>
 #include <weft/weft.h>
@@ -129,6 +130,21 @@ static void meet(int rank)
             weft_wait(w, 1);
 }
 
+static void part(int rank)
+{
+    if (rank == 3)
+        must(weft_peer_drop(w, ABSENTEE));
+    while (rank >= ABSENTEE && !exceptions[ABSENTEE] && !exceptions[3])
+        weft_wait(w, WEFT_FOREVER);
+    if (rank == ABSENTEE)
+        mark("parted", rank);
+    while (!is_marked("parted", ABSENTEE))
+        weft_wait(w, 1);
+    for (int i = 0; i < RANKS; i++)
+        if (rank < ABSENTEE || i < ABSENTEE)
+            must(weft_rml_ping(w, weft_rml_name(w, i), WEFT_FOREVER));
+}
+
 static void misbehave(int rank)
 {
     if (mode_is("dies") && rank == 3)
@@ -139,6 +155,8 @@ static void misbehave(int rank)
         must(weft_peer_drop(w, 0));
     if (mode_is("hangs") && rank == 0)
         must(weft_peer_drop(w, ABSENTEE));
+    if (mode_is("parts"))
+        part(rank);
     for (int i = 0; i < RANKS && mode_is("hangs") && rank == ABSENTEE; i++)
         while (i != rank && !is_marked("done", i))
             usleep(1000);
@@ -147,7 +165,7 @@ static void misbehave(int rank)
 int main(int argc, char **argv)
 {
     if (argc != 2)
-        errx(EXIT_FAILURE, "usage: absentee dies|hangs|drops");
+        errx(EXIT_FAILURE, "usage: absentee dies|hangs|drops|parts");
     mode = argv[1];
     join();
     int rank = weft_rank(w);

@@ -1,7 +1,8 @@
 /*
- * parting VICTIM N letters|relay: that rank dies just before its Nth write to a socket in
+ * parting VICTIM letters|relay|drop N: that rank dies just before its Nth write to a socket in
  * weft_finalize, or prints "through" if it makes fewer. The others must finish, and hear of no loss
  * but that one. Those that hear of it write to all, or start a relay that must run to its end.
+ * With "drop", the victim first drops rank 1, which may therefore lose anyone, and be lost.
  */
 #include <weft/rml.h>
 #include <weft/weft.h>
@@ -24,6 +25,7 @@ static weft_ep_t *ep;
 static int next_survivor;
 static int batons_out;
 static bool with_relay;
+static bool with_drop;
 
 static void require(bool condition, const char *what)
 {
@@ -84,11 +86,16 @@ static void on_baton(weft_msg_t *msg, void *w)
         batons_out--;
 }
 
+static bool may_lose(const weft_t *w, int rank)
+{
+    return rank == victim || (with_drop && (rank == 1 || weft_rank(w) == 1));
+}
+
 /* Some of the addressees may have stopped listening by now. */
 static void on_lost(weft_t *w, int rank, const char *reason, void *user)
 {
     (void)user;
-    require(rank == victim, reason);
+    require(may_lose(w, rank), reason);
     if (with_relay) {
         batons_out++;
         pass_baton((uint32_t)weft_rank(w), LAPS);
@@ -100,8 +107,8 @@ static void on_lost(weft_t *w, int rank, const char *reason, void *user)
 static void on_exception(weft_t *w, weft_name_t name, weft_rml_exception_t exception,
                          const char *reason, void *user)
 {
-    (void)w, (void)exception, (void)user;
-    require((int)name.vpid == victim, reason);
+    (void)exception, (void)user;
+    require(may_lose(w, (int)name.vpid), reason);
 }
 
 int main(int argc, char **argv)
@@ -109,7 +116,8 @@ int main(int argc, char **argv)
     weft_t *w;
     require(argc == 4, "usage");
     require(!weft_init(&w, NULL), "start-up");
-    with_relay = strcmp(argv[3], "relay") == 0;
+    with_relay = strcmp(argv[2], "relay") == 0;
+    with_drop = strcmp(argv[2], "drop") == 0;
     victim = (int)strtol(argv[1], NULL, 10);
     bool doomed = weft_rank(w) == victim;
     next_survivor = (weft_rank(w) + 1) % weft_size(w);
@@ -125,8 +133,10 @@ int main(int argc, char **argv)
     for (int i = 0; doomed && i < weft_size(w); i++)
         require(!weft_rml_recv_wait(w, WEFT_NAME_ANY, LETTER, WEFT_FOREVER, NULL, NULL),
                 "a letter");
+    if (doomed && with_drop)
+        require(!weft_peer_drop(w, 1), "a drop");
     if (doomed)
-        writes_left = strtol(argv[2], NULL, 10);
+        writes_left = strtol(argv[3], NULL, 10);
     require(!weft_finalize(w), "finalize");
     require(!batons_out, "the relay's end");
     puts(doomed ? "through" : "survived");

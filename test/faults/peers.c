@@ -18,11 +18,12 @@ END_TEST
 /* A death can split a vote, so that some ranks move on while others still listen. */
 START_TEST(a_death_at_any_write_of_finalize_is_the_only_loss)
 {
+    static const char *const scenes[] = {"0 letters", "0 relay", "1 letters", "1 relay", "0 drop"};
     int nth = 0;
     for (bool through = false; !through;) {
         struct result result = run("weft-run -n 4 --keep-going --timeout 100 --mca conduit tcp "
-                                   "$BUILD/test/faults/parting %d %d %s",
-                                   _i / 2, ++nth, _i % 2 ? "relay" : "letters");
+                                   "$BUILD/test/faults/parting %s %d",
+                                   scenes[_i], ++nth);
         through = strstr(result.out, "through");
         ck_assert_msg(through ? result.status == 0
                               : strcmp(result.out, "survived\nsurvived\nsurvived\n") == 0,
@@ -49,7 +50,7 @@ END_TEST
 
 START_TEST(a_drop_by_rank_0_lets_the_job_end_without_a_rank_that_hangs)
 {
-    expect_losses(conduits[_i], "oob", "hangs",
+    expect_losses(conduits[_i / 2], _i % 2 ? "am" : "oob", "hangs",
                   "0 lost 0010\n1 lost 0010\n2 lost 1101\n3 lost 0010\n");
 }
 END_TEST
@@ -58,6 +59,15 @@ START_TEST(a_rank_that_drops_a_live_rank_0_ends_alone)
 {
     expect_losses(conduits[_i / 2], _i % 2 ? "am" : "oob", "drops",
                   "0 lost 0010\n1 lost 0010\n2 lost 1101\n3 lost 0010\n");
+}
+END_TEST
+
+START_TEST(a_drop_parts_only_two_ranks_of_a_tree)
+{
+    setenv("WEFT_MCA_routed", _i / 2 ? "radix" : "binomial", 1);
+    setenv("WEFT_MCA_routed_radix_fanout", "1", 1);
+    expect_losses("shm", _i % 2 ? "am" : "oob", "parts",
+                  "0 lost 0000\n1 lost 0000\n2 lost 0001\n3 lost 0010\n");
 }
 END_TEST
 
@@ -171,10 +181,11 @@ Suite *test_suite(void)
     int count = count_conduits();
     TCase *deaths = test_case(suite, "deaths");
     tcase_add_loop_test(deaths, survivors_carry_on, 0, 2);
-    tcase_add_loop_test(deaths, a_death_at_any_write_of_finalize_is_the_only_loss, 0, 4);
+    tcase_add_loop_test(deaths, a_death_at_any_write_of_finalize_is_the_only_loss, 0, 5);
     tcase_add_loop_test(deaths, a_second_death_in_a_busy_finalize_is_told_and_answered, 0, 4);
-    tcase_add_loop_test(deaths, a_drop_by_rank_0_lets_the_job_end_without_a_rank_that_hangs, 0, 2);
+    tcase_add_loop_test(deaths, a_drop_by_rank_0_lets_the_job_end_without_a_rank_that_hangs, 0, 4);
     tcase_add_loop_test(deaths, a_rank_that_drops_a_live_rank_0_ends_alone, 0, 4);
+    tcase_add_loop_test(deaths, a_drop_parts_only_two_ranks_of_a_tree, 0, 4);
     tcase_add_loop_test(deaths, last_words_come_before_the_loss, 0, count);
     tcase_add_loop_test(deaths, a_peer_that_went_before_any_contact_is_lost, 0, count);
     tcase_add_loop_test(deaths, a_forked_child_does_not_hide_a_death, 0, count);

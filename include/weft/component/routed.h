@@ -13,7 +13,7 @@ typedef struct weft_route {
     size_t struct_size;
     const weft_component_t *component;
     void *self;       /* from open, or NULL */
-    const bool *lost; /* for each rank */
+    const bool *lost; /* for each rank: whether any rank is known to have lost it */
     int size;
     int from;
     int to;
