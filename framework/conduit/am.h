@@ -71,9 +71,10 @@ static inline bool am_copy_into_place(const struct channel *channel, const struc
 }
 
 /* Lays a message out, with its data as the body if its type has one. It points into `head`. */
-static inline struct message am_message(const struct am *am, uint64_t header, struct am_head *head)
+static inline struct message am_message(const weft_ep_t *ep, const struct am *am, uint64_t header,
+                                        struct am_head *head)
 {
-    head->place = (struct wire_long){am->offset, am->size};
+    head->place = (struct wire_long){am->offset, am->size, ep->segment.serial};
     if (am->nargs)
         memcpy(head->args, am->args, am->nargs * sizeof *am->args);
     if (am->nargs % 2)

@@ -111,6 +111,8 @@ static bool all_reaped(void *user)
 
 uint32_t ballot_hold(struct conduits *all, uint32_t votes)
 {
+    /* A drop that had yet to take effect would let the tree's vote pass on other ranks. */
+    loop_wait(all->loop, all_reaped, all, WEFT_FOREVER);
     bool was_sound = all->lost_rank == NOBODY;
     if (!all->ballot.begun && ballot_on_tree(all->system, &votes) == WEFT_OK)
         return votes;

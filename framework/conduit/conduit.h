@@ -31,7 +31,7 @@ bool conduit_some_leaving(const weft_t *w);
 
 /*
  * After the last round: sets w->leaving, waits until every rank has and is quiet, and takes leave
- * of each peer. Returns WEFT_ERR_REFUSED if a refusal has gone unreported.
+ * of each peer. Returns a refusal or a transfer out of range, if no flush has reported it.
  */
 weft_status_t conduit_leave(weft_t *w);
 

@@ -55,9 +55,10 @@ weft_status_t op_create(weft_ep_t *ep, unsigned flags, bool counted, weft_op_t *
         .use = flags & WEFT_IMPLICIT ? OP_IMPLICIT : OP_WAITED,
         .counted = counted,
     };
-    list_append(&ep->all->ops, &made->node);
+    if (made->use == OP_IMPLICIT)
+        made->ordinal = ep->implicit_begun++;
+    list_append(made->use == OP_IMPLICIT ? &ep->implicit : &ep->all->ops, &made->node);
     ep->in_flight += counted;
-    ep->unflushed += made->use == OP_IMPLICIT;
     *op = made;
     return WEFT_OK;
 }
@@ -69,17 +70,11 @@ static void destroy(weft_op_t *op)
     free(op);
 }
 
-static void uncount(const weft_op_t *op)
-{
-    op->ep->in_flight -= op->counted;
-    op->ep->unflushed -= op->use == OP_IMPLICIT;
-}
-
 void op_discard(weft_op_t *op)
 {
     if (!op)
         return;
-    uncount(op);
+    op->ep->in_flight -= op->counted;
     destroy(op);
 }
 
@@ -94,7 +89,7 @@ void op_complete(weft_op_t *op, weft_status_t status)
         op->all->collective_sent = op->all->chores = true;
         return;
     }
-    uncount(op);
+    op->ep->in_flight -= op->counted;
     op_relieve(op->ep);
     op->all->loop->news |= op->use == OP_HANDLE;
     if (op->use == OP_IMPLICIT) {
@@ -154,8 +149,27 @@ weft_status_t weft_op_wait(weft_op_t **op, int timeout_ms)
     return status;
 }
 
+struct horizon {
+    const struct list *implicit;
+    uint64_t ordinal;
+};
+
+static bool is_past(void *user)
+{
+    const struct horizon *horizon = user;
+    return list_empty(horizon->implicit) ||
+           CONTAINER_OF(horizon->implicit->next, weft_op_t, node)->ordinal >= horizon->ordinal;
+}
+
+weft_status_t op_await_implicit(weft_ep_t *ep)
+{
+    struct horizon horizon = {&ep->implicit, ep->implicit_begun};
+    return loop_wait(ep->all->loop, is_past, &horizon, WEFT_FOREVER);
+}
+
 void op_fail_flush(weft_ep_t *ep, weft_status_t status)
 {
+    ep->refused |= status == WEFT_ERR_REFUSED;
     if (!status || ep->failure)
         return;
     ep->failure = status;
@@ -167,6 +181,7 @@ weft_status_t op_take_failure(weft_ep_t *ep)
     weft_status_t status = restore_error(ep->failure, ep->failure_text);
     free(ep->failure_text);
     ep->failure = WEFT_OK;
+    ep->refused = false;
     ep->failure_text = NULL;
     return status;
 }

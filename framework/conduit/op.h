@@ -12,11 +12,12 @@ enum op_use {
 };
 
 struct weft_op {
-    struct list node;
+    struct list node; /* in the endpoint's `implicit`, or else in the context's `ops` */
     struct conduits *all;
     weft_ep_t *ep;
     enum op_use use;
-    bool counted; /* in the endpoint's in_flight */
+    uint64_t ordinal; /* among the implicit ones */
+    bool counted;     /* in the endpoint's in_flight */
     bool done;
     weft_status_t status;
     char *error;
@@ -43,6 +44,9 @@ void op_complete(weft_op_t *op, weft_status_t status);
 
 /* Ends the call that made `op`: waits for it, hands it over or leaves it to the next flush. */
 weft_status_t op_return(weft_op_t *op, unsigned flags, weft_op_t **handle);
+
+/* Waits for the implicit operations begun so far. Callbacks and threads may begin more. */
+weft_status_t op_await_implicit(weft_ep_t *ep);
 
 /* Keeps the last error for the next flush, unless one is waiting. */
 void op_fail_flush(weft_ep_t *ep, weft_status_t status);

@@ -40,7 +40,7 @@ static weft_status_t send_reply(weft_msg_t *msg, const struct am *am, unsigned f
     if (am->is_long && !am_is_packed(channel, am) && am_copy_into_place(channel, am))
         type = WIRE_REPLY_PLACED;
     struct am_head head;
-    struct message message = am_message(am, type | channel_repay(channel), &head);
+    struct message message = am_message(channel->ep, am, type | channel_repay(channel), &head);
 
     status = outbox_send(channel->peer, &message, KEEP_COPY, NULL);
     if (status) {

@@ -148,7 +148,7 @@ static weft_status_t send_queued(const struct request *request, const struct mes
     weft_op_t *op = NULL;
     weft_status_t status = outgoing_create(message, keep_of(request), &outgoing);
     if (!status && request->ending != ENDING_COPIED)
-        status = op_create(request->channel->ep, request->flags, true, &op);
+        status = op_create(request->channel->ep, request->flags, request->am.is_long, &op);
     if (!status && data_apart)
         status = send_long_data(request, outgoing);
     if (status) {
@@ -184,7 +184,8 @@ static weft_status_t send_request(weft_ep_t *ep, int rank, struct request *reque
 
     bool data_apart;
     struct am_head head;
-    struct message message = am_message(am, choose_type(request, &data_apart) | ep->header, &head);
+    struct message message =
+        am_message(ep, am, choose_type(request, &data_apart) | ep->header, &head);
     if (data_apart) {
         bundle_send_all(ep->all);
         return send_queued(request, &message, true);

@@ -5,6 +5,7 @@
 #include "framework/conduit/outbox.h"
 #include "framework/conduit/peer.h"
 #include "framework/conduit/settle.h"
+#include "framework/conduit/split.h"
 #include "framework/conduit/transfer.h"
 
 #include <inttypes.h>
@@ -28,7 +29,7 @@ static struct record *record_of(const weft_ep_t *ep, int rank)
     return (struct record *)(ep->segment.records + (size_t)rank * record_size(ep->all));
 }
 
-const void *segment_key(const struct channel *channel)
+static const void *key_of(const struct channel *channel)
 {
     const weft_ep_t *ep = channel->ep;
     const struct transport *transport = channel->peer->transport;
@@ -39,11 +40,17 @@ const void *segment_key(const struct channel *channel)
     return exposed ? (const uint8_t *)(record + 1) + transport->key_offset : NULL;
 }
 
+/* What a handler starts during a release can outlast it, and only messages fail cleanly then. */
+const void *segment_key(const struct channel *channel)
+{
+    return channel->ep->segment.going ? NULL : key_of(channel);
+}
+
 static void map(struct channel *channel)
 {
     const weft_ep_t *ep = channel->ep;
     const struct peer *peer = channel->peer;
-    const void *key = segment_key(channel);
+    const void *key = key_of(channel);
     void *base;
     channel->map_tried = true;
     if (peer->rank == ep->all->rank) {
@@ -150,8 +157,11 @@ static weft_status_t segment_free(weft_ep_t *ep)
     if (status)
         return status;
     unmap_all(ep);
-    if (ep->segment.records)
+    if (ep->segment.records) {
+        LIST_EACH (node, &ep->channel_list)
+            split_void(CONTAINER_OF(node, struct channel, ep_node));
         retire(ep->all, &ep->segment);
+    }
     ep->segment = (struct segment){0};
     return WEFT_OK;
 }
@@ -230,7 +240,9 @@ weft_status_t weft_segment_alloc(weft_ep_t *ep, size_t size, void **base)
     status = collective_agree(ep, status, "allocate its segment");
     if (!status) {
         /* A peer that finishes the allgather first may send at once, so the memory is ready. */
-        ep->segment = (struct segment){.base = made.base, .size = made.size, .present = true};
+        made.serial = ++ep->allocations;
+        ep->segment = (struct segment){
+            .base = made.base, .size = made.size, .serial = made.serial, .present = true};
         status = weft_allgather(ep, made.records + (size_t)all->rank * record_size(all),
                                 made.records, record_size(all), NULL);
         status = collective_insist(ep, status);
@@ -273,6 +285,7 @@ weft_status_t weft_segment_release(weft_ep_t *ep)
         return CONTEXT_IN_CALLBACK;
 
     /* Nobody may still be writing to memory that is about to go. */
+    ep->segment.going = true;
     weft_status_t status = settle_segment(ep);
     segment_destroy(ep);
     return status;

@@ -31,7 +31,7 @@ weft_status_t segment_prepare(struct channel *channel, size_t offset, size_t siz
 
 weft_status_t segment_range_error(int rank, uint64_t segment_size, uint64_t offset, uint64_t size);
 
-/* The key by which the peer's transport reaches its segment, or NULL if it does not. */
+/* The key by which the peer's transport reaches its segment, or NULL if it does not, or may not. */
 const void *segment_key(const struct channel *channel);
 
 /* Local. Gives up the endpoint's segment, whichever kind it is. */

@@ -11,9 +11,11 @@
 #include "framework/conduit/outbox.h"
 #include "framework/conduit/peer.h"
 
+/* A reply that was held has returned its credit, and so has no marker after it. */
 static bool is_flushed(void *user)
 {
-    return !((const weft_ep_t *)user)->unflushed;
+    const weft_ep_t *ep = user;
+    return !ep->unflushed && list_empty(&ep->all->resumable);
 }
 
 static bool is_idle(void *user)
@@ -34,8 +36,12 @@ static weft_status_t settle_flush(weft_ep_t *ep, bool handles)
         if (status)
             peer_drop(channel->peer, weft_last_error());
     }
+    weft_status_t status =
+        loop_wait(ep->all->loop, handles ? is_idle : is_flushed, ep, WEFT_FOREVER);
+    if (!status)
+        status = op_await_implicit(ep);
     atomic_thread_fence(memory_order_seq_cst); /* for implicit puts through a mapping */
-    return loop_wait(ep->all->loop, handles ? is_idle : is_flushed, ep, WEFT_FOREVER);
+    return status;
 }
 
 weft_status_t weft_flush(weft_ep_t *ep)
@@ -200,8 +206,10 @@ weft_status_t conduit_leave(weft_t *w)
     loop_wait(all->loop, all_gone, all, WEFT_FOREVER);
     LIST_EACH (node, &all->ep_list) {
         weft_ep_t *ep = CONTAINER_OF(node, weft_ep_t, node);
-        if (ep->failure == WEFT_ERR_REFUSED)
+        if (ep->failure == WEFT_ERR_REFUSED || ep->failure == WEFT_ERR_RANGE)
             return op_take_failure(ep);
+        if (ep->refused)
+            return WEFT_FAIL(WEFT_ERR_REFUSED, "a message was refused, and no flush reported that");
     }
     return WEFT_OK;
 }

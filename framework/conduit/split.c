@@ -43,6 +43,7 @@ bool split_store(struct channel *channel, struct frame *frame)
         *failure = (struct long_failure){.ordinal = channel->longs_stored, .refusal = refusal};
         list_append(&channel->long_failures, &failure->node);
     }
+    channel->long_begun = !frame_is_last(frame);
     if (frame_is_last(frame)) {
         channel->longs_stored++;
         hold_review(channel);
@@ -52,8 +53,9 @@ bool split_store(struct channel *channel, struct frame *frame)
 
 weft_refusal_t split_take_outcome(struct channel *channel)
 {
-    if (!long_failure_at(channel, channel->long_failures.next, channel->longs_run++))
-        return WEFT_REFUSAL_NONE;
+    uint64_t ordinal = channel->longs_run++;
+    if (!long_failure_at(channel, channel->long_failures.next, ordinal))
+        return ordinal < channel->longs_void ? WEFT_REFUSAL_SEGMENT : WEFT_REFUSAL_NONE;
     struct long_failure *failure =
         CONTAINER_OF(list_pop(&channel->long_failures), struct long_failure, node);
     weft_refusal_t refusal = failure->refusal;

@@ -19,6 +19,12 @@ static inline bool split_has_arrived(const struct channel *channel)
 /* Once for each header, after that: why its data could not be stored, if it could not. */
 weft_refusal_t split_take_outcome(struct channel *channel);
 
+/* The segment has gone with the data stored so far, whose headers are therefore to be refused. */
+static inline void split_void(struct channel *channel)
+{
+    channel->longs_void = channel->longs_stored + channel->long_begun;
+}
+
 void split_discard(struct channel *channel);
 
 #endif

@@ -123,6 +123,8 @@ struct channel {
     struct assembly assembly[2]; /* by class: a request and a reply */
     uint64_t longs_stored;       /* split Longs whose data has arrived */
     uint64_t longs_run;          /* and whose header has been dealt with */
+    uint64_t longs_void;         /* those before this had data in a segment that has gone */
+    bool long_begun;             /* the next one's data has partly arrived */
     struct list long_failures;
 
     struct list ep_node;
@@ -139,7 +141,9 @@ struct handler {
 struct segment {
     uint8_t *base;
     size_t size;
+    uint64_t serial; /* which of the endpoint's allocations it is; 0 if it is attached */
     bool present;
+    bool going; /* it is being released */
     int fd;
     uint8_t *records; /* every rank's size and keys; NULL unless allocated */
     void *regions[MAX_TRANSPORTS];
@@ -166,11 +170,15 @@ struct weft_ep {
     bool wanted;  /* a call got WEFT_ERR_AGAIN, so any relief is news */
     struct credit_bank bank;
 
-    size_t in_flight;      /* unfinished Longs and transfers */
-    size_t unflushed;      /* implicit operations and flush markers */
+    size_t in_flight;     /* unfinished Longs and transfers */
+    size_t unflushed;     /* flush markers */
+    struct list implicit; /* operations, oldest first */
+    uint64_t implicit_begun;
     size_t queued_bytes;   /* of copied requests */
     weft_status_t failure; /* for the next flush */
     char *failure_text;
+    bool refused;               /* since the last flush, whichever failure came first */
+    uint64_t allocations;       /* of segments: the same on every rank */
     uint64_t sent_before_flush; /* messages, at the last two flushes of settle.c */
     uint64_t sent_before_last;
 

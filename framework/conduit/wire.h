@@ -79,6 +79,7 @@ struct wire_part {
 struct wire_long {
     uint64_t offset;
     uint64_t size;
+    uint64_t segment; /* the serial of the one into which its data was placed */
 };
 
 struct wire_refusal {

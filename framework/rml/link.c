@@ -265,7 +265,8 @@ static void hear_of_loss(struct peer *hop, const struct packet *news)
             lose_outsider(rml, news, "its job reports that it is gone");
         LIST_EACH (node, &rml->living) {
             struct peer *peer = CONTAINER_OF(node, struct peer, node);
-            for (int id = 0; id < LANES && peer->relayed && peer->via == hop; id++)
+            bool beyond = peer->relayed && rml_peer_server(rml, peer->name.jobid) == hop;
+            for (int id = 0; id < LANES && beyond; id++)
                 lane_rewind(&peer->lanes[id]);
         }
     } else if (is_rank(rml, name)) {

@@ -57,8 +57,8 @@ WEFT_API weft_status_t weft_init(weft_t **w, const weft_options_t *options);
 /*
  * Leaves the job. Collective: it serves peers until nothing is queued or in flight anywhere, and
  * tolerates lost ranks. It frees the context, its endpoints and unfinished operations whatever it
- * returns, except for WEFT_ERR_IN_CALLBACK. WEFT_ERR_REFUSED reports a refusal that no flush has.
- * Accepts NULL.
+ * returns, except for WEFT_ERR_IN_CALLBACK. WEFT_ERR_REFUSED and WEFT_ERR_RANGE report what no
+ * flush has. Accepts NULL.
  */
 WEFT_API weft_status_t weft_finalize(weft_t *w);
 

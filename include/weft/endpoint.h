@@ -47,9 +47,10 @@ WEFT_API weft_status_t weft_ep_disable(weft_ep_t *ep);
 WEFT_API weft_status_t weft_op_wait(weft_op_t **op, int timeout_ms);
 
 /*
- * Waits until the endpoint's implicit operations are complete, and the requests sent so far have
- * been handled and their replies have arrived. Returns the first failure among them since the last
- * flush: WEFT_ERR_PEER_LOST, WEFT_ERR_RANGE, or WEFT_ERR_REFUSED from the default handler 0.
+ * Waits until the requests sent so far have been handled and their replies have run, or are held by
+ * this endpoint while it is disabled; then until the implicit operations begun by that time are
+ * complete. Returns the first failure since the last flush: WEFT_ERR_PEER_LOST, WEFT_ERR_RANGE, or
+ * WEFT_ERR_REFUSED from the default handler 0.
  */
 WEFT_API weft_status_t weft_flush(weft_ep_t *ep);
 

@@ -30,8 +30,10 @@ WEFT_API weft_status_t weft_segment_query(weft_ep_t *ep, int rank, size_t *size,
 
 /*
  * Gives the segment up. For an attached one it is local. For an allocated one it is collective, and
- * first flushes, and finishes the Longs and transfers of every rank. Once a rank is lost it cannot
- * wait for the others: it gives WEFT_ERR_PEER_LOST, and the segment is given up all the same.
+ * first flushes, and finishes the Longs and transfers of every rank. One that a handler starts
+ * after that may fail or be refused, and so may a Long reply that a disabled endpoint holds. Once
+ * collectives fail it cannot wait for the others: it fails too, and gives the segment up all the
+ * same.
  */
 WEFT_API weft_status_t weft_segment_release(weft_ep_t *ep);
 
@@ -57,7 +59,8 @@ typedef enum weft_atomic {
 /*
  * Changes the 64-bit word at `offset`, and stores what it held in *old (which may be NULL).
  * An aligned word is atomic against the owner's own C11 atomics too; a misaligned one, only against
- * other weft_atomic calls. Flags as for weft_put.
+ * other weft_atomic calls on the same word. Flags as for weft_put; but only its owner changes a
+ * misaligned word, so for that another rank's segment does not count as mapped.
  */
 WEFT_API weft_status_t weft_atomic(weft_ep_t *ep, int rank, size_t offset, weft_atomic_t kind,
                                    uint64_t value, uint64_t expected, uint64_t *old, unsigned flags,

@@ -154,6 +154,155 @@ static void release_waits_for_handlers(void)
     }
 }
 
+static void on_echo(weft_msg_t *msg, void *user)
+{
+    (void)user;
+    if (msg->is_request)
+        OK(weft_am_reply(msg, HANDLER, NULL, 0, NULL, 0, 0));
+    else
+        count++;
+}
+
+/* Rank 0's endpoint is left disabled, holding the reply to its request. */
+static void hold_a_reply(weft_ep_t *holder)
+{
+    if (!peer)
+        return;
+    OK(weft_ep_disable(holder));
+    poke(holder, 0);
+    OK(weft_flush(holder));
+}
+
+static void flush_runs_replies_that_were_held(void)
+{
+    weft_ep_t *holder = open_endpoint(on_echo);
+    hold_a_reply(holder);
+    MUST(count == 0);
+    OK(weft_ep_enable(holder));
+    OK(weft_flush(holder));
+    MUST(count == (unsigned)peer);
+}
+
+static uint8_t pattern[WEFT_MAX_MEDIUM];
+static unsigned refusals;
+
+static void on_refusal(weft_msg_t *msg, void *user)
+{
+    (void)user;
+    MUST(msg->refusal == WEFT_REFUSAL_SEGMENT);
+    refusals++;
+}
+
+/* A request's argument counts the hops that it makes to itself, before it sends a Long. */
+static void on_pattern(weft_msg_t *msg, void *user)
+{
+    (void)user;
+    if (msg->kind == WEFT_KIND_LONG) {
+        MUST(memcmp(msg->data, pattern, sizeof pattern) == 0);
+        count++;
+    } else if (!msg->nargs) {
+        OK(weft_am_reply_long(msg, HANDLER, NULL, 0, pattern, sizeof pattern, 0, 0));
+    } else if (msg->args[0]) {
+        OK(weft_am_request(msg->ep, !peer, HANDLER, &(uint32_t){msg->args[0] - 1}, 1, NULL, 0, 0));
+    } else {
+        OK(weft_am_request_long(msg->ep, peer, HANDLER, NULL, 0, pattern, sizeof pattern, 0, 0,
+                                NULL));
+    }
+}
+
+/* Waits until that many Longs have been handled or refused, on both ranks together. */
+static void await_outcomes(weft_ep_t *through, uint32_t wanted)
+{
+    for (uint32_t total = 0; total != wanted;) {
+        OK(weft_flush(through));
+        total = count + refusals;
+        OK(weft_allreduce(ep, &total, &total, 1, WEFT_NUMBER_UINT32, WEFT_REDUCE_SUM, NULL));
+    }
+}
+
+static void a_long_never_runs_without_its_data(void)
+{
+    static uint8_t next[sizeof pattern];
+    void *base;
+    memset(pattern, 0x5A, sizeof pattern);
+    weft_ep_t *through = open_endpoint(on_pattern);
+    OK(weft_am_register(through, 0, on_refusal, NULL));
+    OK(weft_segment_alloc(through, sizeof pattern, &base));
+    hold_a_reply(through);
+    OK(weft_segment_release(through));
+    OK(weft_segment_alloc(through, sizeof pattern, &base));
+    OK(weft_ep_enable(through));
+    await_outcomes(through, 1);
+
+    for (uint32_t lap = 1; lap <= LAPS; lap++) {
+        OK(weft_am_request(through, !peer, HANDLER, &(uint32_t){lap % (peer ? 61 : 7)}, 1, NULL, 0,
+                           0));
+        OK(weft_segment_release(through));
+        memset(next, 0, sizeof next);
+        OK(weft_segment_attach(through, next, sizeof next));
+        await_outcomes(through, 1 + 2 * lap);
+        OK(weft_segment_release(through));
+        OK(weft_segment_alloc(through, sizeof pattern, &base));
+    }
+}
+
+static void on_feed(weft_msg_t *msg, void *user)
+{
+    (void)user;
+    weft_status_t status = weft_put(msg->ep, peer, 0, pattern, sizeof pattern, WEFT_IMPLICIT, NULL);
+    MUST(status == WEFT_OK || status == WEFT_ERR_AGAIN);
+    count++;
+}
+
+/* Rank 1 has rank 0's handler start puts until it is told to stop. */
+static void handlers_cannot_prolong_a_flush(void)
+{
+    static uint8_t memory[sizeof pattern];
+    weft_ep_t *fed = open_endpoint(on_feed);
+    OK(weft_segment_attach(fed, memory, sizeof memory));
+    while (!peer && !count)
+        poke(fed, 0);
+    if (peer) {
+        await_count(LAPS);
+        OK(weft_flush(fed));
+        poke(ep, 0);
+    }
+}
+
+static void *poke_past_the_window(void *held)
+{
+    for (int i = 0; i < LAPS; i++)
+        poke(held, 0);
+    return NULL;
+}
+
+static void a_blocked_request_holds_no_transfer_back(void)
+{
+    weft_ep_t *held = open_endpoint(on_count);
+    if (!peer)
+        OK(weft_ep_disable(held));
+    OK(weft_barrier(ep, NULL));
+    if (!peer) {
+        await_count(1);
+        OK(weft_ep_enable(held));
+        return;
+    }
+    pthread_t other;
+    MUST(pthread_create(&other, NULL, poke_past_the_window, held) == 0);
+    for (weft_stats_t stats = {.struct_size = sizeof stats}; !stats.stalls;)
+        OK(weft_ep_stats(held, peer, &stats));
+    OK(weft_segment_query(held, peer, &(size_t){0}, NULL));
+    poke(ep, 0);
+    pthread_join(other, NULL);
+}
+
+static void finalize_reports_a_put_out_of_range(void)
+{
+    OK(weft_put(ep, peer, 0, pattern, 1, WEFT_IMPLICIT, NULL));
+    MUST(weft_finalize(w) == WEFT_ERR_RANGE);
+    w = NULL;
+}
+
 static void arm(void)
 {
     int timeout_ms;
@@ -204,6 +353,11 @@ static const struct {
     {"try", trying_needs_a_way_to_complete, 0},
     {"stalls", every_stall_is_counted, 0},
     {"release", release_waits_for_handlers, 0},
+    {"held", flush_runs_replies_that_were_held, 0},
+    {"stale", a_long_never_runs_without_its_data, 0},
+    {"fed", handlers_cannot_prolong_a_flush, 0},
+    {"slot", a_blocked_request_holds_no_transfer_back, WEFT_THREAD_SAFE},
+    {"range", finalize_reports_a_put_out_of_range, 0},
     {"armed", threads_leave_the_descriptor_ready, WEFT_THREAD_SAFE},
     {"served", descriptor_shows_the_progress_thread, WEFT_PROGRESS_THREAD},
 };
@@ -213,6 +367,8 @@ int main(int argc, char **argv)
     size_t i = 0;
     while (argc == 2 && strcmp(corners[i].name, argv[1]) != 0)
         MUST(++i < sizeof corners / sizeof *corners);
+    if (strcmp(corners[i].name, "slot") == 0)
+        setenv("WEFT_MCA_conduit_transfers", "1", 1);
     w = join_job(corners[i].flags);
     peer = 1 - weft_rank(w);
     ep = open_endpoint(on_count);

@@ -130,6 +130,13 @@ START_TEST(a_rank_or_a_job_stays_gone_for_a_client)
 }
 END_TEST
 
+START_TEST(a_client_repeats_what_a_dead_relay_held)
+{
+    assert_status(run("printf 'uri = 1.0;unix://none\\nranks = 1\\nkey = %%064d\\n' 0 >stale"), 0);
+    assert_played(play("relay", 3, "--mca routed radix --mca routed_radix_fanout 1"), "0\n0\n");
+}
+END_TEST
+
 START_TEST(finalize_finishes_what_a_client_sets_off)
 {
     assert_played(play("late", 2, services[_i]), "1\n1\n");
@@ -319,6 +326,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_client_may_come_during_start_up);
     tcase_add_loop_test(tests, a_client_that_has_left_stays_gone, 0, COUNT(services));
     tcase_add_loop_test(tests, a_rank_or_a_job_stays_gone_for_a_client, 0, COUNT(services));
+    tcase_add_test(tests, a_client_repeats_what_a_dead_relay_held);
     tcase_add_loop_test(tests, finalize_finishes_what_a_client_sets_off, 0, COUNT(services));
     tcase_add_loop_test(tests, a_busy_client_does_not_keep_a_job_from_ending, 0, COUNT(services));
     tcase_add_test(tests, a_deaf_client_is_given_up_with_a_warning);

@@ -179,6 +179,34 @@ static void death_client(void)
     EXPECT(deliver(rank_of(head, WEFT_NAME_WILDCARD), REQUEST) == WEFT_ERR_PEER_LOST);
 }
 
+/* Rank 1 dies holding a message for rank 2, after the client has failed to reach another job. */
+static void relay_job(void)
+{
+    if (rank == 1) {
+        serve_until("linked");
+        mark("stalled");
+        sleep_until("sent");
+        raise(SIGKILL);
+    }
+    serve_until("delivered");
+}
+
+static void relay_client(void)
+{
+    weft_name_t far = rank_of(connect_to_job(), 2);
+    EXPECT(!weft_rml_ping(w, far, WEFT_FOREVER));
+    mark("linked");
+    sleep_until("stalled");
+    int result = 1;
+    EXPECT(!post(far, REQUEST, 1, keep_status, &result));
+    EXPECT(weft_rml_connect(w, "stale", WEFT_FOREVER, &(weft_name_t){0}) == WEFT_ERR_UNREACHABLE);
+    mark("sent");
+    while (result > 0)
+        weft_wait(w, WEFT_FOREVER);
+    EXPECT(result == WEFT_OK);
+    mark("delivered");
+}
+
 static void on_request(weft_rml_msg_t *msg, void *user)
 {
     (void)user;
@@ -251,8 +279,9 @@ static const struct {
     void (*client)(void);
 } scenes[] = {
     {"early", early_job, early_client}, {"departure", departure_job, departure_client},
-    {"death", death_job, death_client}, {"late", late_job, late_client},
-    {"busy", busy_job, busy_client},    {"deaf", deaf_job, deaf_client},
+    {"death", death_job, death_client}, {"relay", relay_job, relay_client},
+    {"late", late_job, late_client},    {"busy", busy_job, busy_client},
+    {"deaf", deaf_job, deaf_client},
 };
 
 int main(int argc, char **argv)

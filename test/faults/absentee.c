@@ -1,10 +1,11 @@
 /*
- * absentee dies|hangs|drops|parts: four ranks end a job in which rank 2 is lost to some. Each
- * rank that finishes prints how often it lost each. It makes files in the current folder.
+ * absentee dies|hangs|stalls|drops|parts: four ranks end a job in which rank 2 is lost to some.
+ * Each rank that finishes prints how often it lost each. It makes files in the current folder.
  *
  *   dies    rank 3 dies before finalize. Rank 2 keeps the job busy, and then dies too; the others
  *           answer with a relay of control messages, which must run to its end.
  *   hangs   rank 2 stays outside Weft until the others have finished. Only rank 0 drops it.
+ *   stalls  likewise, but in a handler inside finalize, and rank 3 then writes to it.
  *   drops   rank 2 drops rank 0, which is alive.
  *   parts   rank 3 drops rank 2, and all other pairs go on talking.
  */
@@ -21,6 +22,7 @@
 #define RANKS 4
 #define ABSENTEE 2
 #define LINK 1
+#define STALL 2
 #define BATON 1
 #define LINKS 100
 #define HOPS 40
@@ -72,7 +74,8 @@ static void on_link(weft_msg_t *msg, void *user)
     usleep(1000);
     if (msg->args[0] == LINKS)
         raise(SIGKILL);
-    must(weft_am_request(ep, ABSENTEE, LINK, &(uint32_t){msg->args[0] + 1}, 1, NULL, 0, 0));
+    if (msg->args[0] < LINKS)
+        must(weft_am_request(ep, ABSENTEE, LINK, &(uint32_t){msg->args[0] + 1}, 1, NULL, 0, 0));
 }
 
 static void on_lost(weft_t *context, int rank, const char *reason, void *user)
@@ -92,17 +95,6 @@ static void on_exception(weft_t *context, weft_name_t name, weft_rml_exception_t
     exceptions[name.vpid]++;
 }
 
-static void join(void)
-{
-    must(weft_init(&w, NULL));
-    must(weft_ep_create(w, &ep));
-    must(weft_am_register(ep, LINK, on_link, NULL));
-    must(weft_ep_enable(ep));
-    must(weft_on_peer_lost(w, on_lost, NULL));
-    must(weft_rml_exception_add(w, on_exception, NULL));
-    must(weft_rml_recv(w, WEFT_NAME_ANY, BATON, WEFT_RML_PERSISTENT, on_baton, NULL));
-}
-
 static void mark(const char *stage, int rank)
 {
     char name[32];
@@ -119,6 +111,38 @@ static bool is_marked(const char *stage, int rank)
     return access(name, F_OK) == 0;
 }
 
+static void serve_until(const char *stage, int rank)
+{
+    while (!is_marked(stage, rank))
+        weft_wait(w, 1);
+}
+
+static void hang(void)
+{
+    for (int i = 0; i < RANKS; i++)
+        while (i != ABSENTEE && !is_marked("done", i))
+            usleep(1000);
+}
+
+static void on_stall(weft_msg_t *msg, void *user)
+{
+    (void)msg, (void)user;
+    mark("stalled", ABSENTEE);
+    hang();
+}
+
+static void join(void)
+{
+    must(weft_init(&w, NULL));
+    must(weft_ep_create(w, &ep));
+    must(weft_am_register(ep, LINK, on_link, NULL));
+    must(weft_am_register(ep, STALL, on_stall, NULL));
+    must(weft_ep_enable(ep));
+    must(weft_on_peer_lost(w, on_lost, NULL));
+    must(weft_rml_exception_add(w, on_exception, NULL));
+    must(weft_rml_recv(w, WEFT_NAME_ANY, BATON, WEFT_RML_PERSISTENT, on_baton, NULL));
+}
+
 /* Every pair has spoken and nothing is pending, which a barrier would not show to the last rank. */
 static void meet(int rank)
 {
@@ -126,8 +150,7 @@ static void meet(int rank)
         must(weft_rml_ping(w, weft_rml_name(w, i), WEFT_FOREVER));
     mark("ready", rank);
     for (int i = 0; i < RANKS; i++)
-        while (!is_marked("ready", i))
-            weft_wait(w, 1);
+        serve_until("ready", i);
 }
 
 static void part(int rank)
@@ -138,11 +161,29 @@ static void part(int rank)
         weft_wait(w, WEFT_FOREVER);
     if (rank == ABSENTEE)
         mark("parted", rank);
-    while (!is_marked("parted", ABSENTEE))
-        weft_wait(w, 1);
+    serve_until("parted", ABSENTEE);
     for (int i = 0; i < RANKS; i++)
         if (rank < ABSENTEE || i < ABSENTEE)
             must(weft_rml_ping(w, weft_rml_name(w, i), WEFT_FOREVER));
+}
+
+/* The pauses let rank 2 give its share of the first vote, and then rank 3 give its own. */
+static void stall(int rank)
+{
+    if (rank == ABSENTEE)
+        mark("leaving", rank);
+    if (rank == 0) {
+        serve_until("leaving", ABSENTEE);
+        usleep(20000);
+        must(weft_am_request(ep, ABSENTEE, STALL, NULL, 0, NULL, 0, 0));
+        serve_until("written", 3);
+        usleep(20000);
+        must(weft_peer_drop(w, ABSENTEE));
+    } else if (rank == 3) {
+        serve_until("stalled", ABSENTEE);
+        must(weft_am_request(ep, ABSENTEE, LINK, &(uint32_t){LINKS + 1}, 1, NULL, 0, 0));
+        mark("written", rank);
+    }
 }
 
 static void misbehave(int rank)
@@ -157,15 +198,16 @@ static void misbehave(int rank)
         must(weft_peer_drop(w, ABSENTEE));
     if (mode_is("parts"))
         part(rank);
-    for (int i = 0; i < RANKS && mode_is("hangs") && rank == ABSENTEE; i++)
-        while (i != rank && !is_marked("done", i))
-            usleep(1000);
+    if (mode_is("hangs") && rank == ABSENTEE)
+        hang();
+    if (mode_is("stalls"))
+        stall(rank);
 }
 
 int main(int argc, char **argv)
 {
     if (argc != 2)
-        errx(EXIT_FAILURE, "usage: absentee dies|hangs|drops|parts");
+        errx(EXIT_FAILURE, "usage: absentee dies|hangs|stalls|drops|parts");
     mode = argv[1];
     join();
     int rank = weft_rank(w);

@@ -50,7 +50,7 @@ END_TEST
 
 START_TEST(a_drop_by_rank_0_lets_the_job_end_without_a_rank_that_hangs)
 {
-    expect_losses(conduits[_i / 2], _i % 2 ? "am" : "oob", "hangs",
+    expect_losses(conduits[_i / 2 % 2], _i % 2 ? "am" : "oob", _i / 4 ? "stalls" : "hangs",
                   "0 lost 0010\n1 lost 0010\n2 lost 1101\n3 lost 0010\n");
 }
 END_TEST
@@ -183,7 +183,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(deaths, survivors_carry_on, 0, 2);
     tcase_add_loop_test(deaths, a_death_at_any_write_of_finalize_is_the_only_loss, 0, 5);
     tcase_add_loop_test(deaths, a_second_death_in_a_busy_finalize_is_told_and_answered, 0, 4);
-    tcase_add_loop_test(deaths, a_drop_by_rank_0_lets_the_job_end_without_a_rank_that_hangs, 0, 4);
+    tcase_add_loop_test(deaths, a_drop_by_rank_0_lets_the_job_end_without_a_rank_that_hangs, 0, 8);
     tcase_add_loop_test(deaths, a_rank_that_drops_a_live_rank_0_ends_alone, 0, 4);
     tcase_add_loop_test(deaths, a_drop_parts_only_two_ranks_of_a_tree, 0, 4);
     tcase_add_loop_test(deaths, last_words_come_before_the_loss, 0, count);
