@@ -22,7 +22,8 @@ MPI_EAGER = {
 }
 MPI_CROWDED = "--oversubscribe --bind-to none --mca mpi_yield_when_idle 1"
 
-UCX_EAGER = {"UCX_RNDV_THRESH": "inf", "UCX_MM_SEG_SIZE": "66k"}
+# UCX keeps a segment's length in 16 bits: with larger ones, 64 KiB arrive as a few bytes.
+UCX_EAGER = {"UCX_RNDV_THRESH": "inf", "UCX_MM_SEG_SIZE": "33k"}
 UCX_PAIR = """
 first=$1 second=$2; shift 2
 ucx_perftest -c $second >/dev/null & server=$!
