@@ -74,7 +74,7 @@ static inline bool am_copy_into_place(const struct channel *channel, const struc
 static inline struct message am_message(const weft_ep_t *ep, const struct am *am, uint64_t header,
                                         struct am_head *head)
 {
-    head->place = (struct wire_long){am->offset, am->size, ep->segment.serial};
+    head->place = (struct wire_long){am->offset, am->size, ep->segment.serial, ep->vacated};
     if (am->nargs)
         memcpy(head->args, am->args, am->nargs * sizeof *am->args);
     if (am->nargs % 2)

@@ -9,6 +9,25 @@
 
 #include <stdlib.h>
 
+/* A WIRE_FLUSH that has not been answered. */
+struct marker {
+    struct list node;
+    struct list ep_node;
+    uint64_t ordinal;
+};
+
+/* Forgets the channel's oldest. Returns false if it has none. */
+static bool marker_pop(struct channel *channel)
+{
+    struct list *node = list_pop(&channel->markers);
+    if (!node)
+        return false;
+    struct marker *marker = CONTAINER_OF(node, struct marker, node);
+    list_remove(&marker->ep_node);
+    free(marker);
+    return true;
+}
+
 struct channel *channel_with(weft_ep_t *ep, struct peer *peer)
 {
     struct channel *channel = ep->channels[peer->rank];
@@ -26,6 +45,7 @@ struct channel *channel_with(weft_ep_t *ep, struct peer *peer)
     channel->peer = peer;
     credit_loan_init(&ep->bank, &channel->loan);
     list_init(&channel->requests);
+    list_init(&channel->markers);
     list_init(&channel->long_failures);
     for (unsigned i = 0; i < WEFT_FRAME_CLASSES; i++)
         list_init(&channel->held[i]);
@@ -59,8 +79,8 @@ void channel_fail(struct channel *channel, weft_status_t status)
     if (has_unanswered(channel))
         op_fail_flush(ep, status);
     outbox_purge_requests(channel, status);
-    ep->unflushed -= channel->flushes;
-    channel->flushes = 0;
+    while (marker_pop(channel))
+        continue;
     channel->window = (struct credit_window){0};
     credit_loan_fini(&ep->bank, &channel->loan);
     hold_discard(channel);
@@ -121,13 +141,8 @@ bool channel_regain(struct channel *channel, uint64_t header)
 bool channel_receive(struct channel *channel, struct frame *frame)
 {
     weft_ep_t *ep = channel->ep;
-    if (wire_type(frame->header) == WIRE_FLUSHED) {
-        if (!channel->flushes)
-            return false;
-        channel->flushes--;
-        ep->unflushed--;
-        return true;
-    }
+    if (wire_type(frame->header) == WIRE_FLUSHED)
+        return marker_pop(channel);
 
     const struct wire_number *count = frame_open(frame, sizeof *count);
     if (!count)
@@ -153,13 +168,26 @@ weft_status_t channel_flush(struct channel *channel)
 {
     if (!has_unanswered(channel) || channel->peer->reaped)
         return WEFT_OK;
-    struct outgoing *marker;
-    weft_status_t status = outgoing_create(
-        &(struct message){.header = WIRE_FLUSH | channel->ep->header}, KEEP_BORROW, &marker);
-    if (status)
+    weft_ep_t *ep = channel->ep;
+    struct marker *marker = malloc(sizeof *marker);
+    if (!marker)
+        return WEFT_FAIL_MEMORY("a flush");
+    struct outgoing *outgoing;
+    weft_status_t status = outgoing_create(&(struct message){.header = WIRE_FLUSH | ep->header},
+                                           KEEP_BORROW, &outgoing);
+    if (status) {
+        free(marker);
         return status;
-    channel->flushes++;
-    channel->ep->unflushed++;
-    outbox_post_request(channel, marker);
+    }
+    *marker = (struct marker){.ordinal = ep->markers_sent++};
+    list_append(&channel->markers, &marker->node);
+    list_append(&ep->markers, &marker->ep_node);
+    outbox_post_request(channel, outgoing);
     return WEFT_OK;
+}
+
+bool channel_markers_answered(const weft_ep_t *ep, uint64_t count)
+{
+    return list_empty(&ep->markers) ||
+           CONTAINER_OF(ep->markers.next, struct marker, ep_node)->ordinal >= count;
 }

@@ -32,8 +32,11 @@ bool channel_regain(struct channel *channel, uint64_t header);
 /* Handles WIRE_FLUSHED, WIRE_GRANT, WIRE_REVOKE and WIRE_RETURN. Returns false if malformed. */
 bool channel_receive(struct channel *channel, struct frame *frame);
 
-/* Follows the requests sent so far with a marker, which counts as unflushed until answered. */
+/* Follows the requests sent so far with a marker, which the peer answers once it has run them. */
 weft_status_t channel_flush(struct channel *channel);
+
+/* Whether the endpoint's first `count` markers have been answered, or have failed. */
+bool channel_markers_answered(const weft_ep_t *ep, uint64_t count);
 
 /* Of a message that is not a Long. As a function, it costs weft_am_request an instruction. */
 #define KIND_OF_SIZE(size) ((size) ? WEFT_KIND_MEDIUM : WEFT_KIND_SHORT)

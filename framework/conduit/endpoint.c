@@ -31,6 +31,7 @@ weft_status_t endpoint_create(struct conduits *all, unsigned id, weft_ep_t **ep)
     made->collectives.mismatch_rank = NOBODY;
     list_init(&made->collectives.queue);
     list_init(&made->collectives.arrivals);
+    list_init(&made->markers);
     list_init(&made->implicit);
     list_init(&made->channel_list);
 

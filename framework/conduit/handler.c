@@ -15,7 +15,7 @@ const char *weft_refusal_text(weft_refusal_t refusal)
         [WEFT_REFUSAL_NONE] = "not refused",
         [WEFT_REFUSAL_ENDPOINT] = "the endpoint is gone, or was closed while disabled",
         [WEFT_REFUSAL_HANDLER] = "no such handler",
-        [WEFT_REFUSAL_SEGMENT] = "the endpoint has no segment, or has released the one meant",
+        [WEFT_REFUSAL_SEGMENT] = "the endpoint has no segment, or has given up the one meant",
         [WEFT_REFUSAL_OFFSET] = "the offset is outside the segment",
         [WEFT_REFUSAL_LENGTH] = "the data does not fit",
         [WEFT_REFUSAL_MEMORY] = "the receiver is out of memory",
@@ -78,11 +78,22 @@ static void refuse(struct peer *peer, uint64_t header, const weft_msg_t *msg, we
     struct {
         struct wire_refusal refusal;
         uint32_t args[WEFT_MAX_ARGS];
-    } head = {{{msg->offset, msg->size, 0}, why, (uint16_t)msg->kind, msg->is_request}, {0}};
+    } head = {{{msg->offset, msg->size, 0, 0}, why, (uint16_t)msg->kind, msg->is_request}, {0}};
     if (msg->nargs)
         memcpy(head.args, msg->args, msg->nargs * sizeof *msg->args);
     outbox_signal(peer, WIRE_REFUSAL | header | wire_am(msg->handler, msg->nargs), &head,
                   sizeof head.refusal + wire_args_size(msg->nargs));
+}
+
+/* For a Long that read_message has accepted. */
+static weft_refusal_t long_refusal(const weft_ep_t *ep, enum wire_type type, const weft_msg_t *msg)
+{
+    const struct wire_long *place = (const struct wire_long *)msg->args - 1;
+    /* Only its owner can place data in an attached segment. */
+    bool placed = type == WIRE_REQUEST_PLACED || type == WIRE_REPLY_PLACED;
+    if (placed && !place->segment && place->vacated != ep->vacated)
+        return WEFT_REFUSAL_SEGMENT;
+    return segment_refusal(&ep->segment, place->segment, msg->offset, msg->size);
 }
 
 /* Checks a whole message, and runs its handler or sends it back. */
@@ -96,7 +107,7 @@ static void dispatch(struct channel *channel, weft_msg_t *msg, const struct fram
     else if (!msg->handler || !handler->fn)
         refusal = WEFT_REFUSAL_HANDLER;
     else if (!refusal && msg->kind == WEFT_KIND_LONG)
-        refusal = segment_refusal(&ep->segment, msg->offset, msg->size);
+        refusal = long_refusal(ep, wire_type(body->header), msg);
     if (refusal) {
         channel->stats.refusals_sent++;
         refuse(channel->peer, channel_repay(channel), msg, refusal);
@@ -138,14 +149,6 @@ static bool take_part(struct channel *channel, weft_msg_t *msg, struct frame *fr
     return true;
 }
 
-/* For a message that read_message has accepted. */
-static bool is_misplaced(const weft_ep_t *ep, const struct frame *frame, const weft_msg_t *msg)
-{
-    enum wire_type type = wire_type(frame->header);
-    return (type == WIRE_REQUEST_PLACED || type == WIRE_REPLY_PLACED) &&
-           ((const struct wire_long *)msg->args)[-1].segment != ep->segment.serial;
-}
-
 static bool take_message(struct channel *channel, struct frame *frame)
 {
     weft_refusal_t refusal = WEFT_REFUSAL_NONE;
@@ -154,8 +157,6 @@ static bool take_message(struct channel *channel, struct frame *frame)
     weft_msg_t msg;
     if (!read_message(frame, &msg))
         refusal = WEFT_REFUSAL_LENGTH;
-    else if (is_misplaced(channel->ep, frame, &msg))
-        refusal = WEFT_REFUSAL_SEGMENT;
     if (frame->header & WIRE_PART)
         return !refusal && take_part(channel, &msg, frame);
     dispatch(channel, &msg, frame, refusal);

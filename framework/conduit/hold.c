@@ -53,6 +53,16 @@ void hold_review_all(weft_ep_t *ep)
         hold_review(CONTAINER_OF(node, struct channel, ep_node));
 }
 
+bool hold_replies_are_due(const weft_ep_t *ep)
+{
+    LIST_EACH (node, &ep->all->resumable) {
+        const struct channel *channel = CONTAINER_OF(node, struct channel, resume_node);
+        if (channel->ep == ep && !list_empty(&channel->held[WEFT_FRAME_REPLY]))
+            return true;
+    }
+    return false;
+}
+
 static void release_class(struct channel *channel, struct list *queue)
 {
     while (!list_empty(queue) && !channel->peer->dropped &&

@@ -16,6 +16,9 @@ bool hold_if_needed(struct channel *channel, const struct frame *frame);
 void hold_review(struct channel *channel);
 void hold_review_all(weft_ep_t *ep);
 
+/* Whether replies that the endpoint held are waiting for that turn. */
+bool hold_replies_are_due(const weft_ep_t *ep);
+
 /* In that turn: passes what need wait no longer to handler_receive. */
 void hold_release(struct conduits *all);
 

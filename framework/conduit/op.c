@@ -170,6 +170,7 @@ weft_status_t op_await_implicit(weft_ep_t *ep)
 void op_fail_flush(weft_ep_t *ep, weft_status_t status)
 {
     ep->refused |= status == WEFT_ERR_REFUSED;
+    ep->out_of_range |= status == WEFT_ERR_RANGE;
     if (!status || ep->failure)
         return;
     ep->failure = status;
@@ -181,7 +182,7 @@ weft_status_t op_take_failure(weft_ep_t *ep)
     weft_status_t status = restore_error(ep->failure, ep->failure_text);
     free(ep->failure_text);
     ep->failure = WEFT_OK;
-    ep->refused = false;
+    ep->refused = ep->out_of_range = false;
     ep->failure_text = NULL;
     return status;
 }

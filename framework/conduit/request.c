@@ -131,7 +131,7 @@ static weft_status_t send_long_data(const struct request *request, struct outgoi
     if (wire_type(header->header) == WIRE_REQUEST_PLACED)
         return transfer_long(channel, am->offset, am->data, am->size, header);
 
-    struct wire_data head = {.offset = am->offset};
+    struct wire_data head = {.segment = channel->ep->segment.serial, .offset = am->offset};
     struct message data = {WIRE_LONG_DATA | WIRE_PART | channel->ep->header, &head, sizeof head,
                            am->data, am->size};
     struct outgoing *outgoing;

@@ -151,24 +151,27 @@ void segment_free_retired(struct conduits *all)
     }
 }
 
-static weft_status_t segment_free(weft_ep_t *ep)
+/* Longs whose data is in the segment will be refused, unless the next starts where it did. */
+static weft_status_t segment_free(weft_ep_t *ep, const void *next_base)
 {
     weft_status_t status = outbox_stop_serving(ep->all, &ep->segment);
     if (status)
         return status;
     unmap_all(ep);
-    if (ep->segment.records) {
+    if (!next_base || next_base != ep->segment.base) {
+        ep->vacated++;
         LIST_EACH (node, &ep->channel_list)
             split_void(CONTAINER_OF(node, struct channel, ep_node));
-        retire(ep->all, &ep->segment);
     }
+    if (ep->segment.records)
+        retire(ep->all, &ep->segment);
     ep->segment = (struct segment){0};
     return WEFT_OK;
 }
 
 void segment_destroy(weft_ep_t *ep)
 {
-    if (segment_free(ep) == WEFT_OK)
+    if (segment_free(ep, NULL) == WEFT_OK)
         return;
     LIST_EACH (node, &ep->channel_list) {
         struct peer *peer = CONTAINER_OF(node, struct channel, ep_node)->peer;
@@ -177,7 +180,7 @@ void segment_destroy(weft_ep_t *ep)
             outbox_purge(peer, WEFT_ERR_NO_MEMORY);
         }
     }
-    segment_free(ep);
+    segment_free(ep, NULL);
 }
 
 static void expose(const struct conduits *all, struct segment *segment, uint8_t *keys)
@@ -268,7 +271,7 @@ weft_status_t weft_segment_attach(weft_ep_t *ep, void *base, size_t size)
     LOOP_LOCKED(ep->all->loop);
     if (ep->segment.records)
         return WEFT_FAIL(WEFT_ERR_EXISTS, "the endpoint has an allocated segment");
-    weft_status_t status = segment_free(ep);
+    weft_status_t status = segment_free(ep, base);
     if (!status)
         ep->segment = (struct segment){.base = base, .size = size, .present = true};
     return status;
@@ -280,7 +283,7 @@ weft_status_t weft_segment_release(weft_ep_t *ep)
         return ENDPOINT_MISSING;
     LOOP_LOCKED(ep->all->loop);
     if (!ep->segment.records)
-        return segment_free(ep);
+        return segment_free(ep, NULL);
     if (ep->all->loop->inside)
         return CONTEXT_IN_CALLBACK;
 

@@ -9,11 +9,17 @@ static inline bool segment_holds(uint64_t segment_size, uint64_t offset, uint64_
     return offset <= segment_size && size <= segment_size - offset;
 }
 
-/* Why a Long cannot land there, if it cannot. */
-static inline weft_refusal_t segment_refusal(const struct segment *segment, uint64_t offset,
-                                             uint64_t size)
+/* What was sent to an allocated segment must not reach the one after it. */
+static inline bool segment_is_meant(const struct segment *segment, uint32_t serial)
 {
-    if (!segment->present)
+    return !serial || serial == segment->serial;
+}
+
+/* Why a Long cannot land there, if it cannot. */
+static inline weft_refusal_t segment_refusal(const struct segment *segment, uint32_t serial,
+                                             uint64_t offset, uint64_t size)
+{
+    if (!segment->present || !segment_is_meant(segment, serial))
         return WEFT_REFUSAL_SEGMENT;
     if (offset > segment->size || (size && offset == segment->size))
         return WEFT_REFUSAL_OFFSET;

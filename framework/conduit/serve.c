@@ -9,9 +9,10 @@
 
 #include <string.h>
 
-static uint64_t segment_size(const struct channel *channel)
+static uint64_t segment_size(const struct channel *channel, uint32_t serial)
 {
-    return channel ? channel->ep->segment.size : 0;
+    const struct segment *segment = channel ? &channel->ep->segment : NULL;
+    return segment && segment_is_meant(segment, serial) ? segment->size : 0;
 }
 
 static void answer(struct peer *peer, uint64_t token, bool failed, uint64_t value)
@@ -24,8 +25,8 @@ static void answer(struct peer *peer, uint64_t token, bool failed, uint64_t valu
 void *serve_place(const struct channel *channel, const struct wire_data *head,
                   const struct frame *frame)
 {
-    if (!channel || !frame->total ||
-        !segment_holds(segment_size(channel), head->offset, frame->total))
+    if (!channel || !frame->total || channel->peer->put_failed ||
+        !segment_holds(segment_size(channel, head->segment), head->offset, frame->total))
         return NULL;
     return channel->ep->segment.base + head->offset + frame->at;
 }
@@ -38,7 +39,7 @@ void serve_placed(struct peer *peer, struct channel *channel, const struct wire_
         return;
     if (channel && !peer->put_failed)
         count_traffic(channel->stats.requests_received, WEFT_KIND_PUT, frame->total);
-    answer(peer, head->token, peer->put_failed, segment_size(channel));
+    answer(peer, head->token, peer->put_failed, segment_size(channel, head->segment));
     peer->put_failed = false;
 }
 
@@ -51,7 +52,7 @@ bool serve_put(struct peer *peer, struct channel *channel, struct frame *frame)
     if (place)
         memcpy(place, frame->data, frame->size);
     serve_placed(peer, channel, head, frame,
-                 segment_holds(segment_size(channel), head->offset, frame->total));
+                 segment_holds(segment_size(channel, head->segment), head->offset, frame->total));
     return true;
 }
 
@@ -103,9 +104,10 @@ bool serve_ask(struct peer *peer, struct channel *channel, struct frame *frame)
     if (ask.atomic > WEFT_ATOMIC_COMPARE_SWAP)
         return false;
     uint64_t size = type == WIRE_ATOMIC ? sizeof(uint64_t) : ask.value;
-    bool fits = segment_holds(segment_size(channel), ask.offset, size);
+    uint64_t room = segment_size(channel, ask.segment);
+    bool fits = segment_holds(room, ask.offset, size);
     if (!channel || !fits || !size || type == WIRE_QUERY) {
-        answer(peer, ask.token, !fits, segment_size(channel));
+        answer(peer, ask.token, !fits, room);
     } else if (type == WIRE_ATOMIC) {
         count_traffic(channel->stats.requests_received, WEFT_KIND_ATOMIC, size);
         answer(peer, ask.token, false, serve_atomic(channel->ep->segment.base + ask.offset, &ask));

@@ -11,16 +11,18 @@
 #include "framework/conduit/outbox.h"
 #include "framework/conduit/peer.h"
 
+struct flush {
+    const weft_ep_t *ep;
+    uint64_t markers; /* those sent later are another thread's */
+    bool handles;
+};
+
 /* A reply that was held has returned its credit, and so has no marker after it. */
 static bool is_flushed(void *user)
 {
-    const weft_ep_t *ep = user;
-    return !ep->unflushed && list_empty(&ep->all->resumable);
-}
-
-static bool is_idle(void *user)
-{
-    return is_flushed(user) && !((const weft_ep_t *)user)->in_flight;
+    const struct flush *flush = user;
+    return channel_markers_answered(flush->ep, flush->markers) &&
+           !hold_replies_are_due(flush->ep) && !(flush->handles && flush->ep->in_flight);
 }
 
 /* As weft_flush, but failures stay with the endpoint. With `handles`, it waits for those too. */
@@ -36,8 +38,8 @@ static weft_status_t settle_flush(weft_ep_t *ep, bool handles)
         if (status)
             peer_drop(channel->peer, weft_last_error());
     }
-    weft_status_t status =
-        loop_wait(ep->all->loop, handles ? is_idle : is_flushed, ep, WEFT_FOREVER);
+    struct flush flush = {ep, ep->markers_sent, handles};
+    weft_status_t status = loop_wait(ep->all->loop, is_flushed, &flush, WEFT_FOREVER);
     if (!status)
         status = op_await_implicit(ep);
     atomic_thread_fence(memory_order_seq_cst); /* for implicit puts through a mapping */
@@ -105,7 +107,7 @@ weft_status_t settle_segment(weft_ep_t *ep)
 static bool is_empty(void *user)
 {
     const weft_ep_t *ep = user;
-    bool empty = is_idle(user);
+    bool empty = is_flushed(&(struct flush){ep, ep->markers_sent, true});
     LIST_EACH (node, &ep->channel_list)
         empty &= !CONTAINER_OF(node, struct channel, ep_node)->holding;
     return empty;
@@ -210,6 +212,9 @@ weft_status_t conduit_leave(weft_t *w)
             return op_take_failure(ep);
         if (ep->refused)
             return WEFT_FAIL(WEFT_ERR_REFUSED, "a message was refused, and no flush reported that");
+        if (ep->out_of_range)
+            return WEFT_FAIL(WEFT_ERR_RANGE,
+                             "a transfer was out of range, and no flush reported that");
     }
     return WEFT_OK;
 }

@@ -29,12 +29,14 @@ bool split_store(struct channel *channel, struct frame *frame)
     if (!head)
         return false;
     const weft_ep_t *ep = channel->ep;
-    weft_refusal_t refusal = ep->enabled ? segment_refusal(&ep->segment, head->offset, frame->total)
-                                         : WEFT_REFUSAL_ENDPOINT;
-    if (!refusal && frame->size) {
+    bool doomed = channel->longs_stored < channel->longs_void ||
+                  long_failure_at(channel, channel->long_failures.prev, channel->longs_stored);
+    weft_refusal_t refusal =
+        ep->enabled ? segment_refusal(&ep->segment, head->segment, head->offset, frame->total)
+                    : WEFT_REFUSAL_ENDPOINT;
+    if (!doomed && !refusal && frame->size) {
         memcpy(ep->segment.base + head->offset + frame->at, frame->data, frame->size);
-    } else if (refusal &&
-               !long_failure_at(channel, channel->long_failures.prev, channel->longs_stored)) {
+    } else if (!doomed && refusal) {
         struct long_failure *failure = malloc(sizeof *failure);
         if (!failure) {
             peer_drop(channel->peer, "there was no memory to refuse its message");

@@ -85,7 +85,7 @@ struct peer {
     struct bundle *bundle;                  /* goes before any other request */
     struct list transfers;                  /* oldest first */
     struct list unissued;                   /* native ones that the component has yet to take */
-    uint64_t next_token;
+    uint32_t next_token;
     uint64_t starved_since_ns;
 
     struct list known_node;
@@ -117,7 +117,7 @@ struct channel {
     bool stalled;         /* this lack of credits has been counted */
     bool map_tried;
     const struct transport *mapper;
-    uint32_t flushes; /* unanswered */
+    struct list markers; /* of flushes, unanswered */
 
     struct list held[WEFT_FRAME_CLASSES];
     struct assembly assembly[2]; /* by class: a request and a reply */
@@ -141,7 +141,7 @@ struct handler {
 struct segment {
     uint8_t *base;
     size_t size;
-    uint64_t serial; /* which of the endpoint's allocations it is; 0 if it is attached */
+    uint32_t serial; /* which of the endpoint's allocations it is; 0 if it is attached */
     bool present;
     bool going; /* it is being released */
     int fd;
@@ -170,15 +170,18 @@ struct weft_ep {
     bool wanted;  /* a call got WEFT_ERR_AGAIN, so any relief is news */
     struct credit_bank bank;
 
-    size_t in_flight;     /* unfinished Longs and transfers */
-    size_t unflushed;     /* flush markers */
+    size_t in_flight;    /* unfinished Longs and transfers */
+    struct list markers; /* of all its channels, oldest first */
+    uint64_t markers_sent;
     struct list implicit; /* operations, oldest first */
     uint64_t implicit_begun;
     size_t queued_bytes;   /* of copied requests */
     weft_status_t failure; /* for the next flush */
     char *failure_text;
     bool refused;               /* since the last flush, whichever failure came first */
-    uint64_t allocations;       /* of segments: the same on every rank */
+    bool out_of_range;          /* likewise */
+    uint32_t allocations;       /* of segments: the same on every rank */
+    uint32_t vacated;           /* times that the segment has left its memory */
     uint64_t sent_before_flush; /* messages, at the last two flushes of settle.c */
     uint64_t sent_before_last;
 

@@ -89,7 +89,7 @@ void weft_conduit_complete(weft_transfer_t *transfer, weft_status_t status)
 static weft_status_t send_message(weft_transfer_t *transfer)
 {
     const struct channel *channel = transfer->channel;
-    struct wire_data head = {transfer->ask.token, transfer->ask.offset};
+    struct wire_data head = {transfer->ask.token, transfer->ask.segment, transfer->ask.offset};
     struct message message = {transfer->type | channel->ep->header, &transfer->ask,
                               sizeof transfer->ask, NULL, 0};
     if (transfer->type == WIRE_PUT)
@@ -115,6 +115,7 @@ static weft_status_t start(const weft_transfer_t *request)
         return WEFT_FAIL_MEMORY("a transfer");
     *transfer = *request;
     transfer->ask.token = peer->next_token++;
+    transfer->ask.segment = request->channel->ep->segment.serial;
 
     if (is_native(transfer)) {
         transfer->key = segment_key(transfer->channel);

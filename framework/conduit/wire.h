@@ -76,10 +76,12 @@ struct wire_part {
     uint64_t at;
 };
 
+/* In these, `segment` is the serial of the allocation meant, or 0 for whatever the target has. */
 struct wire_long {
     uint64_t offset;
     uint64_t size;
-    uint64_t segment; /* the serial of the one into which its data was placed */
+    uint32_t segment;
+    uint32_t vacated; /* the sender's count of that name, for a Long that it placed in its own */
 };
 
 struct wire_refusal {
@@ -100,12 +102,14 @@ struct wire_number {
 };
 
 struct wire_data {
-    uint64_t token;
+    uint32_t token;
+    uint32_t segment;
     uint64_t offset;
 };
 
 struct wire_ask {
-    uint64_t token;
+    uint32_t token;
+    uint32_t segment;
     uint64_t offset;
     uint64_t value; /* a get's size, or an atomic's operand */
     uint64_t expected;

@@ -1,21 +1,19 @@
 /* corners NAME: one of two ranks, in an unusual sequence of calls. Most fail by hanging. */
-#include "test/conduit/must.h"
+#include "test/conduit/corners.h"
 
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
-#include <stdatomic.h>
 #include <string.h>
 #include <unistd.h>
 
-#define HANDLER 1
-#define LAPS 500
 #define BACKLOG 12
 
-static weft_t *w;
-static weft_ep_t *ep;
-static int peer;
-static atomic_uint count;
+weft_t *w;
+weft_ep_t *ep;
+int peer;
+atomic_uint count;
+uint8_t pattern[WEFT_MAX_MEDIUM];
 
 static void on_count(weft_msg_t *msg, void *user)
 {
@@ -23,7 +21,7 @@ static void on_count(weft_msg_t *msg, void *user)
     count++;
 }
 
-static weft_ep_t *open_endpoint(weft_handler_fn *fn)
+weft_ep_t *open_endpoint(weft_handler_fn *fn)
 {
     weft_ep_t *made;
     OK(weft_ep_create(w, &made));
@@ -32,7 +30,7 @@ static weft_ep_t *open_endpoint(weft_handler_fn *fn)
     return made;
 }
 
-static void poke(weft_ep_t *through, unsigned flags)
+void poke(weft_ep_t *through, unsigned flags)
 {
     OK(weft_am_request(through, peer, HANDLER, NULL, 0, NULL, 0, flags));
 }
@@ -60,8 +58,7 @@ static void destroy_refuses_what_is_held(void)
     MUST(weft_ep_destroy(held) == WEFT_ERR_ARGUMENT);
 }
 
-/* Neither rank is in Weft while it waits here for the other. */
-static void meet_at(const char *fifo)
+void meet_at(const char *fifo)
 {
     char byte;
     int fd = open(fifo, peer ? O_RDONLY : O_WRONLY);
@@ -131,29 +128,6 @@ static void every_stall_is_counted(void)
     MUST(stats.stalls == (peer ? 3 : 0));
 }
 
-static void on_long_wanted(weft_msg_t *msg, void *user)
-{
-    static const char data[WEFT_MAX_MEDIUM];
-    (void)user;
-    if (msg->kind == WEFT_KIND_LONG)
-        count++;
-    else
-        OK(weft_am_request_long(msg->ep, peer, HANDLER, NULL, 0, data, sizeof data, 0, 0, NULL));
-}
-
-/* A handler starts the Long after its own rank has flushed. */
-static void release_waits_for_handlers(void)
-{
-    weft_ep_t *asking = open_endpoint(on_long_wanted);
-    for (unsigned lap = 1; lap <= 20; lap++) {
-        void *base;
-        OK(weft_segment_alloc(asking, WEFT_MAX_MEDIUM, &base));
-        poke(asking, 0);
-        OK(weft_segment_release(asking));
-        MUST(count == lap);
-    }
-}
-
 static void on_echo(weft_msg_t *msg, void *user)
 {
     (void)user;
@@ -163,8 +137,7 @@ static void on_echo(weft_msg_t *msg, void *user)
         count++;
 }
 
-/* Rank 0's endpoint is left disabled, holding the reply to its request. */
-static void hold_a_reply(weft_ep_t *holder)
+void hold_a_reply(weft_ep_t *holder)
 {
     if (!peer)
         return;
@@ -181,69 +154,6 @@ static void flush_runs_replies_that_were_held(void)
     OK(weft_ep_enable(holder));
     OK(weft_flush(holder));
     MUST(count == (unsigned)peer);
-}
-
-static uint8_t pattern[WEFT_MAX_MEDIUM];
-static unsigned refusals;
-
-static void on_refusal(weft_msg_t *msg, void *user)
-{
-    (void)user;
-    MUST(msg->refusal == WEFT_REFUSAL_SEGMENT);
-    refusals++;
-}
-
-/* A request's argument counts the hops that it makes to itself, before it sends a Long. */
-static void on_pattern(weft_msg_t *msg, void *user)
-{
-    (void)user;
-    if (msg->kind == WEFT_KIND_LONG) {
-        MUST(memcmp(msg->data, pattern, sizeof pattern) == 0);
-        count++;
-    } else if (!msg->nargs) {
-        OK(weft_am_reply_long(msg, HANDLER, NULL, 0, pattern, sizeof pattern, 0, 0));
-    } else if (msg->args[0]) {
-        OK(weft_am_request(msg->ep, !peer, HANDLER, &(uint32_t){msg->args[0] - 1}, 1, NULL, 0, 0));
-    } else {
-        OK(weft_am_request_long(msg->ep, peer, HANDLER, NULL, 0, pattern, sizeof pattern, 0, 0,
-                                NULL));
-    }
-}
-
-/* Waits until that many Longs have been handled or refused, on both ranks together. */
-static void await_outcomes(weft_ep_t *through, uint32_t wanted)
-{
-    for (uint32_t total = 0; total != wanted;) {
-        OK(weft_flush(through));
-        total = count + refusals;
-        OK(weft_allreduce(ep, &total, &total, 1, WEFT_NUMBER_UINT32, WEFT_REDUCE_SUM, NULL));
-    }
-}
-
-static void a_long_never_runs_without_its_data(void)
-{
-    static uint8_t next[sizeof pattern];
-    void *base;
-    memset(pattern, 0x5A, sizeof pattern);
-    weft_ep_t *through = open_endpoint(on_pattern);
-    OK(weft_am_register(through, 0, on_refusal, NULL));
-    OK(weft_segment_alloc(through, sizeof pattern, &base));
-    hold_a_reply(through);
-    OK(weft_segment_release(through));
-    OK(weft_segment_alloc(through, sizeof pattern, &base));
-    OK(weft_ep_enable(through));
-    await_outcomes(through, 1);
-
-    for (uint32_t lap = 1; lap <= LAPS; lap++) {
-        OK(weft_am_request(through, !peer, HANDLER, &(uint32_t){lap % (peer ? 61 : 7)}, 1, NULL, 0,
-                           0));
-        OK(weft_segment_release(through));
-        memset(next, 0, sizeof next);
-        OK(weft_segment_attach(through, next, sizeof next));
-        await_outcomes(through, 1 + 2 * lap);
-        OK(weft_segment_release(through));
-        OK(weft_segment_alloc(through, sizeof pattern, &base));
-    }
 }
 
 static void on_feed(weft_msg_t *msg, void *user)
@@ -267,6 +177,63 @@ static void handlers_cannot_prolong_a_flush(void)
         OK(weft_flush(fed));
         poke(ep, 0);
     }
+}
+
+static weft_ep_t *shared;
+
+/* Leaves held frames to be looked at after every turn, as a stream of large Longs can. */
+static void on_stir(weft_msg_t *msg, void *user)
+{
+    (void)user;
+    if (count)
+        return;
+    OK(weft_ep_enable(shared));
+    OK(weft_ep_disable(shared));
+    OK(weft_am_request(msg->ep, !peer, HANDLER, NULL, 0, NULL, 0, 0));
+}
+
+static void held_requests_cannot_prolong_a_flush(void)
+{
+    weft_ep_t *stirring = open_endpoint(on_stir);
+    shared = open_endpoint(on_count);
+    OK(weft_ep_disable(shared));
+    OK(weft_am_request(shared, !peer, HANDLER, NULL, 0, NULL, 0, 0));
+    OK(weft_am_request(stirring, !peer, HANDLER, NULL, 0, NULL, 0, 0));
+    OK(weft_progress(w));
+    OK(weft_flush(ep));
+    OK(weft_ep_enable(shared));
+}
+
+/* Its request to its own rank is held until the first flush has returned. */
+static void *flush_second(void *user)
+{
+    while (!count)
+        usleep(1000);
+    OK(weft_am_request(shared, 0, HANDLER, NULL, 0, NULL, 0, 0));
+    poke(ep, WEFT_MORE);
+    OK(weft_flush(shared));
+    return user;
+}
+
+/* Nothing but a flush sends what WEFT_MORE holds, so rank 1 can tell when each has begun. */
+static void a_flush_does_not_wait_for_a_later_one(void)
+{
+    OK(weft_ep_create(w, &shared));
+    OK(weft_am_register(shared, HANDLER, on_count, NULL));
+    if (!peer) {
+        await_count(1);
+        poke(ep, 0);
+        await_count(2);
+        OK(weft_ep_enable(shared));
+        return;
+    }
+    pthread_t other;
+    MUST(pthread_create(&other, NULL, flush_second, NULL) == 0);
+    poke(shared, 0);
+    poke(ep, WEFT_MORE);
+    OK(weft_flush(shared));
+    OK(weft_ep_enable(shared));
+    pthread_join(other, NULL);
 }
 
 static void *poke_past_the_window(void *held)
@@ -300,6 +267,22 @@ static void finalize_reports_a_put_out_of_range(void)
 {
     OK(weft_put(ep, peer, 0, pattern, 1, WEFT_IMPLICIT, NULL));
     MUST(weft_finalize(w) == WEFT_ERR_RANGE);
+    w = NULL;
+}
+
+static void a_loss_does_not_hide_a_put_out_of_range(void)
+{
+    weft_ep_t *held;
+    OK(weft_ep_create(w, &held));
+    OK(weft_barrier(ep, NULL));
+    if (peer) {
+        poke(held, 0);
+        OK(weft_peer_drop(w, peer));
+        OK(weft_progress(w));
+        OK(weft_put(held, 0, 0, pattern, 1, WEFT_IMPLICIT, NULL));
+    }
+    meet_at("pipe");
+    MUST(weft_finalize(w) == (peer ? WEFT_ERR_RANGE : WEFT_OK));
     w = NULL;
 }
 
@@ -355,6 +338,11 @@ static const struct {
     {"release", release_waits_for_handlers, 0},
     {"held", flush_runs_replies_that_were_held, 0},
     {"stale", a_long_never_runs_without_its_data, 0},
+    {"next", nothing_stale_reaches_the_next_segment, 0},
+    {"moved", a_long_is_refused_if_its_memory_has_gone, 0},
+    {"later", a_flush_does_not_wait_for_a_later_one, WEFT_THREAD_SAFE},
+    {"hidden", a_loss_does_not_hide_a_put_out_of_range, 0},
+    {"stirred", held_requests_cannot_prolong_a_flush, 0},
     {"fed", handlers_cannot_prolong_a_flush, 0},
     {"slot", a_blocked_request_holds_no_transfer_back, WEFT_THREAD_SAFE},
     {"range", finalize_reports_a_put_out_of_range, 0},
@@ -367,8 +355,11 @@ int main(int argc, char **argv)
     size_t i = 0;
     while (argc == 2 && strcmp(corners[i].name, argv[1]) != 0)
         MUST(++i < sizeof corners / sizeof *corners);
+    if (strcmp(corners[i].name, "moved") == 0)
+        setenv("WEFT_MCA_conduit_credits", "1", 1);
     if (strcmp(corners[i].name, "slot") == 0)
         setenv("WEFT_MCA_conduit_transfers", "1", 1);
+    memset(pattern, 0x5A, sizeof pattern);
     w = join_job(corners[i].flags);
     peer = 1 - weft_rank(w);
     ep = open_endpoint(on_count);

@@ -1,0 +1,33 @@
+/* What the sequences of `corners` share. */
+#ifndef TEST_CONDUIT_CORNERS_H
+#define TEST_CONDUIT_CORNERS_H
+
+#include "test/conduit/must.h"
+
+#include <stdatomic.h>
+
+#define HANDLER 1
+#define LAPS 500
+
+extern weft_t *w;
+extern weft_ep_t *ep; /* its handler adds to `count` */
+extern int peer;
+extern atomic_uint count;
+extern uint8_t pattern[WEFT_MAX_MEDIUM];
+
+weft_ep_t *open_endpoint(weft_handler_fn *fn);
+void poke(weft_ep_t *through, unsigned flags);
+
+/* Neither rank is in Weft while it waits here for the other. */
+void meet_at(const char *fifo);
+
+/* Rank 0's endpoint is left disabled, holding the reply to its request. */
+void hold_a_reply(weft_ep_t *holder);
+
+/* In corners_segment.c. */
+void release_waits_for_handlers(void);
+void a_long_never_runs_without_its_data(void);
+void nothing_stale_reaches_the_next_segment(void);
+void a_long_is_refused_if_its_memory_has_gone(void);
+
+#endif
