@@ -1,5 +1,6 @@
 #include "framework/conduit/segment.h"
 
+#include "framework/conduit/ballot.h"
 #include "framework/conduit/channel.h"
 #include "framework/conduit/collective.h"
 #include "framework/conduit/outbox.h"
@@ -12,6 +13,8 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+#define STILL_ALLOCATING WEFT_FAIL(WEFT_ERR_STATE, "the endpoint's segment is being allocated")
 
 /* What each rank tells the others of an allocated segment. Every transport's key follows. */
 struct record {
@@ -240,6 +243,7 @@ weft_status_t weft_segment_alloc(weft_ep_t *ep, size_t size, void **base)
     else
         status = allocate(all, size, &made);
 
+    ep->allocating = !status;
     status = collective_agree(ep, status, "allocate its segment");
     if (!status) {
         /* A peer that finishes the allgather first may send at once, so the memory is ready. */
@@ -257,6 +261,7 @@ weft_status_t weft_segment_alloc(weft_ep_t *ep, size_t size, void **base)
     } else {
         deallocate(all, &made);
     }
+    ep->allocating = false;
     if (!status && base)
         *base = made.base;
     return status;
@@ -269,6 +274,8 @@ weft_status_t weft_segment_attach(weft_ep_t *ep, void *base, size_t size)
     if ((size && !base) || size > UINTPTR_MAX - (uintptr_t)base)
         return WEFT_FAIL(WEFT_ERR_ARGUMENT, "there are no %zu bytes at %p", size, base);
     LOOP_LOCKED(ep->all->loop);
+    if (ep->allocating)
+        return STILL_ALLOCATING;
     if (ep->segment.records)
         return WEFT_FAIL(WEFT_ERR_EXISTS, "the endpoint has an allocated segment");
     weft_status_t status = segment_free(ep, base);
@@ -282,6 +289,8 @@ weft_status_t weft_segment_release(weft_ep_t *ep)
     if (!ep)
         return ENDPOINT_MISSING;
     LOOP_LOCKED(ep->all->loop);
+    if (ep->allocating)
+        return STILL_ALLOCATING;
     if (!ep->segment.records)
         return segment_free(ep, NULL);
     if (ep->all->loop->inside)
@@ -291,7 +300,8 @@ weft_status_t weft_segment_release(weft_ep_t *ep)
     ep->segment.going = true;
     weft_status_t status = settle_segment(ep);
     segment_destroy(ep);
-    return status;
+    /* A rank that still had it would aim its answers at it, and not at what is attached next. */
+    return status ? status : ballot_on_tree(ep, &(uint32_t){0});
 }
 
 weft_status_t weft_segment_query(weft_ep_t *ep, int rank, size_t *size, void **mapped)

@@ -180,6 +180,7 @@ struct weft_ep {
     char *failure_text;
     bool refused;               /* since the last flush, whichever failure came first */
     bool out_of_range;          /* likewise */
+    bool allocating;            /* inside weft_segment_alloc */
     uint32_t allocations;       /* of segments: the same on every rank */
     uint32_t vacated;           /* times that the segment has left its memory */
     uint64_t sent_before_flush; /* messages, at the last two flushes of settle.c */

@@ -9,7 +9,8 @@ WEFT_BEGIN_DECLS
 /*
  * Collective: it succeeds on every rank or on none. Gives zeroed, page-aligned memory that peers
  * reach directly where the transport can. Sizes may differ between ranks; 0 gives NULL.
- * WEFT_ERR_EXISTS if the endpoint has a segment.
+ * WEFT_ERR_EXISTS if the endpoint has a segment. Until it returns, an attach or release from a
+ * callback or another thread gives WEFT_ERR_STATE.
  */
 WEFT_API weft_status_t weft_segment_alloc(weft_ep_t *ep, size_t size, void **base);
 
@@ -31,9 +32,10 @@ WEFT_API weft_status_t weft_segment_query(weft_ep_t *ep, int rank, size_t *size,
 /*
  * Gives the segment up. For an attached one it is local. For an allocated one it is collective, and
  * first flushes, and finishes the Longs and transfers of every rank. One that a handler starts
- * after that may fail or be refused, and so may a Long reply that a disabled endpoint holds;
- * neither touches the next segment. Once collectives fail it cannot wait for the others: it fails
- * too, and gives the segment up all the same.
+ * after that may fail or be refused, and so may a Long reply that a disabled endpoint holds. What a
+ * rank starts while it still has the segment never touches the next one, and no rank returns until
+ * all have given it up. Once collectives fail it cannot wait for the others: it fails too, and
+ * gives the segment up all the same.
  */
 WEFT_API weft_status_t weft_segment_release(weft_ep_t *ep);
 

@@ -1,4 +1,5 @@
-/* corners NAME: one of two ranks, in an unusual sequence of calls. Most fail by hanging. */
+/* corners NAME: one of two ranks, or of four for "after", in an unusual sequence of calls. Most
+ * fail by hanging. */
 #include "test/conduit/corners.h"
 
 #include <fcntl.h>
@@ -343,6 +344,8 @@ static const struct {
     {"later", a_flush_does_not_wait_for_a_later_one, WEFT_THREAD_SAFE},
     {"hidden", a_loss_does_not_hide_a_put_out_of_range, 0},
     {"stirred", held_requests_cannot_prolong_a_flush, 0},
+    {"after", answers_reach_what_is_attached_next, 0},
+    {"during", an_allocation_cannot_be_displaced, 0},
     {"fed", handlers_cannot_prolong_a_flush, 0},
     {"slot", a_blocked_request_holds_no_transfer_back, WEFT_THREAD_SAFE},
     {"range", finalize_reports_a_put_out_of_range, 0},

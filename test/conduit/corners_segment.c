@@ -87,7 +87,6 @@ void a_long_never_runs_without_its_data(void)
     }
 }
 
-static bool releasing;
 static weft_op_t *late[2];
 
 /* A request's argument counts the hops that it makes to itself, before it writes to the peer. */
@@ -98,7 +97,9 @@ static void on_write_wanted(weft_msg_t *msg, void *user)
         OK(weft_am_request(msg->ep, !peer, HANDLER, &(uint32_t){msg->args[0] - 1}, 1, NULL, 0, 0));
         return;
     }
-    if (releasing) {
+    size_t size;
+    OK(weft_segment_query(msg->ep, !peer, &size, NULL));
+    if (size == sizeof pattern) { /* the allocated segment is still here */
         OK(weft_put(msg->ep, peer, 0, pattern, sizeof pattern, 0, &late[0]));
         OK(weft_atomic(msg->ep, peer, 1, WEFT_ATOMIC_SWAP, 0x5A, 0, NULL, 0, &late[1]));
     }
@@ -113,10 +114,8 @@ static void late_transfers_miss_the_next_segment(void)
     for (uint32_t lap = 1; lap <= LAPS; lap++) {
         OK(weft_am_request(through, !peer, HANDLER, &(uint32_t){lap % (peer ? 61 : 7)}, 1, NULL, 0,
                            0));
-        releasing = true;
         OK(weft_segment_release(through));
-        releasing = false;
-        static uint8_t next[sizeof pattern];
+        static uint8_t next[2 * sizeof pattern];
         OK(weft_segment_attach(through, next, sizeof next));
         while (count < lap)
             OK(weft_progress(w));
@@ -183,4 +182,41 @@ void a_long_is_refused_if_its_memory_has_gone(void)
     meet_at("pipe");
     await_outcomes(through, 5);
     MUST(count == 1);
+}
+
+/* Ranks leave a release at different times, so a quick one's request can find another still in it.
+ */
+void answers_reach_what_is_attached_next(void)
+{
+    static uint8_t next[sizeof pattern];
+    void *base;
+    weft_ep_t *through = open_endpoint(on_pattern);
+    for (unsigned lap = 1; lap <= 100; lap++) {
+        OK(weft_segment_alloc(through, sizeof pattern, &base));
+        OK(weft_segment_release(through));
+        OK(weft_segment_attach(through, next, sizeof next));
+        OK(weft_am_request(through, (weft_rank(w) + 1) % weft_size(w), HANDLER, NULL, 0, NULL, 0,
+                           0));
+        OK(weft_flush(through));
+        MUST(count == lap);
+        OK(weft_segment_release(through));
+    }
+}
+
+static void on_displace(weft_msg_t *msg, void *user)
+{
+    (void)user;
+    MUST(weft_segment_attach(msg->ep, pattern, sizeof pattern) == WEFT_ERR_STATE);
+    MUST(weft_segment_release(msg->ep) == WEFT_ERR_STATE);
+    count++;
+}
+
+void an_allocation_cannot_be_displaced(void)
+{
+    void *base;
+    weft_ep_t *through = open_endpoint(on_displace);
+    OK(weft_am_request(through, !peer, HANDLER, NULL, 0, NULL, 0, 0));
+    OK(weft_segment_alloc(through, sizeof pattern, &base));
+    MUST(count == 1);
+    OK(weft_segment_release(through));
 }

@@ -6,9 +6,10 @@
     "--mca conduit_credits 1 --mca conduit_transfers 1 --mca conduit_queue_size 1 "                \
     "--mca conduit_credit_bank 3 --mca conduit_credit_epoch 2 --mca conduit_spin_time 0us "
 
-static const char *const corners[] = {"destroy", "more",  "backlog", "try",   "stalls", "release",
-                                      "held",    "stale", "fed",     "slot",  "range",  "armed",
-                                      "served",  "next",  "moved",   "later", "hidden", "stirred"};
+static const char *const corners[] = {"destroy", "more",   "backlog", "try",   "stalls",
+                                      "release", "held",   "stale",   "fed",   "slot",
+                                      "range",   "armed",  "served",  "next",  "moved",
+                                      "later",   "hidden", "stirred", "during"};
 
 START_TEST(corners_hold)
 {
@@ -19,6 +20,16 @@ START_TEST(corners_hold)
                       "done",
                       corners[_i]),
                   0);
+}
+END_TEST
+
+START_TEST(answers_reach_what_is_attached_after_a_release)
+{
+    assert_status(
+        run("for conduit in shm tcp; do"
+            "  weft-run -n 4 --mca conduit $conduit $BUILD/test/conduit/corners after || exit; "
+            "done"),
+        0);
 }
 END_TEST
 
@@ -44,6 +55,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("conduit sequences");
     TCase *sequences = test_case(suite, "sequences");
     tcase_add_loop_test(sequences, corners_hold, 0, COUNT(corners));
+    tcase_add_test(sequences, answers_reach_what_is_attached_after_a_release);
     tcase_add_loop_test(sequences, random_calls_lose_nothing, 0, COUNT(settings));
     return suite;
 }
