@@ -148,18 +148,23 @@ START_TEST(the_manuals_example_holds)
 }
 END_TEST
 
-static void assert_big_endian(const uint8_t *source, size_t size, size_t width, weft_type_t type)
+static void assert_ends_big_endian(const uint8_t *source, size_t size, size_t width)
 {
-    uint64_t back[64];
-    size_t count = size / width;
-    assert_ok(weft_buffer_reset(buffer));
-    assert_ok(weft_dss_pack(buffer, source, count, type));
     weft_view_t bytes = bytes_of(buffer);
     const uint8_t *wire = (const uint8_t *)bytes.data + bytes.size - size;
     size_t flip = BYTE_ORDER == LITTLE_ENDIAN ? width - 1 : 0;
     for (size_t i = 0; i < size; i++)
         if (wire[i] != source[i ^ flip])
             ck_abort_msg("byte %zu of %zu is wrong, in words of %zu", i, size, width);
+}
+
+static void assert_big_endian(const uint8_t *source, size_t size, size_t width, weft_type_t type)
+{
+    uint64_t back[64];
+    size_t count = size / width;
+    assert_ok(weft_buffer_reset(buffer));
+    assert_ok(weft_dss_pack(buffer, source, count, type));
+    assert_ends_big_endian(source, size, width);
     assert_ok(weft_dss_unpack(buffer, back, &count, type));
     ck_assert_mem_eq(back, source, size);
 }
@@ -184,6 +189,34 @@ START_TEST(every_instruction_set_swaps_every_length)
     for (size_t t = 0, width = 2; t < LENGTH(types); t++, width *= 2)
         for (size_t size = 0; size <= sizeof source; size += width)
             assert_big_endian((const uint8_t *)source, size, width, types[t]);
+}
+END_TEST
+
+/* Past 16 MiB, stores go in aligned blocks, wherever the words start. */
+START_TEST(huge_arrays_are_swapped_at_any_alignment)
+{
+    static const weft_type_t types[] = {WEFT_TYPE_UINT16, WEFT_TYPE_UINT32, WEFT_TYPE_UINT64};
+    size_t width = (size_t)2 << _i;
+    size_t room = ((size_t)16 << 20) + 2048;
+    uint64_t *source = malloc(room);
+    uint8_t *found = malloc(room + 64);
+    uint64_t seed = 1;
+    for (size_t i = 0; i < room / sizeof *source; i++)
+        source[i] = next_random(&seed);
+    restart("dss=portable", 0);
+    for (size_t shift = 0; shift < 64; shift += 9) {
+        size_t count = room / width - next_random(&seed) % (2048 / width);
+        uint8_t *words = found + shift / width * width;
+        assert_ok(weft_buffer_reset(buffer));
+        assert_ok(weft_dss_pack(buffer, source, shift, WEFT_TYPE_UINT8));
+        assert_ok(weft_dss_pack(buffer, source, count, types[_i]));
+        assert_ends_big_endian((const uint8_t *)source, count * width, width);
+        assert_ok(weft_dss_unpack(buffer, found, &(size_t){shift}, WEFT_TYPE_UINT8));
+        assert_ok(weft_dss_unpack(buffer, words, &count, types[_i]));
+        ck_assert(memcmp(words, source, count * width) == 0);
+    }
+    free(source);
+    free(found);
 }
 END_TEST
 
@@ -246,6 +279,7 @@ void add_format_tests(TCase *tcase, bool msgpack)
     tcase_add_loop_test(tcase, portable_reads_what_any_platform_wrote, 0, 4);
     tcase_add_test(tcase, the_manuals_example_holds);
     tcase_add_loop_test(tcase, every_instruction_set_swaps_every_length, 0, 4);
+    tcase_add_loop_test(tcase, huge_arrays_are_swapped_at_any_alignment, 0, 3);
     if (!msgpack)
         return;
     tcase_add_loop_test(tcase, msgpack_reads_the_golden_bytes, 0, 2);

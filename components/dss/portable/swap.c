@@ -63,18 +63,50 @@ __attribute__((target("ssse3"))) static void copy_ssse3(void *to, const void *fr
     step_16(to, from, size - 16, order);
 }
 
-__attribute__((target("avx2"))) static void copy_avx2(void *to, const void *from, size_t size,
-                                                      size_t width)
+__attribute__((target("avx2"))) static inline void steps_32(char *to, const char *from, size_t size,
+                                                            size_t width)
 {
-    if (size < 32) {
-        copy_ssse3(to, from, size, width);
-        return;
-    }
     __m256i order = _mm256_broadcastsi128_si256(reversal(width));
 #pragma GCC unroll 4
     for (size_t at = 0; at < size - 32; at += 32)
         step_32(to, from, at, order);
     step_32(to, from, size - 32, order);
+}
+
+#define LINE 64
+#define STAGE 1024
+#define UNCACHED ((size_t)16 << 20) /* from here on, a copy would only evict itself */
+
+/*
+ * Stores that bypass the cache need not read the lines that they replace. They must be aligned,
+ * which may cut words in two, so the words are swapped on the stack first.
+ */
+__attribute__((target("avx2"), noinline)) static void stream_avx2(char *to, const char *from,
+                                                                  size_t size, size_t width)
+{
+    _Alignas(LINE) char stage[STAGE + 32];
+    size_t lead = -(uintptr_t)to % LINE;
+    size_t cut = lead % width;
+    size_t at = lead - cut;
+    steps_32(to, from, LINE, width);
+    for (; size - at >= sizeof stage; at += STAGE) {
+        steps_32(stage, from + at, sizeof stage, width);
+        for (size_t i = cut; i < STAGE; i += 32)
+            _mm256_stream_si256((void *)(to + at + i), _mm256_loadu_si256((void *)(stage + i)));
+    }
+    _mm_sfence();
+    steps_32(to + at, from + at, size - at, width);
+}
+
+__attribute__((target("avx2"))) static void copy_avx2(void *to, const void *from, size_t size,
+                                                      size_t width)
+{
+    if (size < 32)
+        copy_ssse3(to, from, size, width);
+    else if (size < UNCACHED)
+        steps_32(to, from, size, width);
+    else
+        stream_avx2(to, from, size, width);
 }
 
 static bool supported(enum simd simd)
