@@ -243,7 +243,7 @@ weft_status_t weft_segment_alloc(weft_ep_t *ep, size_t size, void **base)
     else
         status = allocate(all, size, &made);
 
-    ep->allocating = !status;
+    ep->allocating = true;
     status = collective_agree(ep, status, "allocate its segment");
     if (!status) {
         /* A peer that finishes the allgather first may send at once, so the memory is ready. */

@@ -17,8 +17,9 @@ WEFT_API weft_status_t weft_segment_alloc(weft_ep_t *ep, size_t size, void **bas
 /*
  * Local. Makes the caller's memory the segment, in place of any attached before; it must stay
  * valid until replaced or released. Peers reach it through messages, while this rank is inside
- * Weft. So if the base changes, a put that is arriving may land partly in each, and a Long with
- * data in the old memory is refused. WEFT_ERR_EXISTS if the endpoint has an allocated segment.
+ * Weft. So if the base changes, a put that is arriving may land partly in each, and a Long whose
+ * data has reached the old memory but whose handler has not run is refused (WEFT_REFUSAL_SEGMENT).
+ * WEFT_ERR_EXISTS if the endpoint has an allocated segment.
  */
 WEFT_API weft_status_t weft_segment_attach(weft_ep_t *ep, void *base, size_t size);
 
@@ -30,12 +31,15 @@ WEFT_API weft_status_t weft_segment_attach(weft_ep_t *ep, void *base, size_t siz
 WEFT_API weft_status_t weft_segment_query(weft_ep_t *ep, int rank, size_t *size, void **mapped);
 
 /*
- * Gives the segment up. For an attached one it is local. For an allocated one it is collective, and
- * first flushes, and finishes the Longs and transfers of every rank. One that a handler starts
- * after that may fail or be refused, and so may a Long reply that a disabled endpoint holds. What a
- * rank starts while it still has the segment never touches the next one, and no rank returns until
- * all have given it up. Once collectives fail it cannot wait for the others: it fails too, and
- * gives the segment up all the same.
+ * Gives the segment up. For an attached one it is local, and refuses Longs as a change of base
+ * does.
+ *
+ * For an allocated one it is collective: it flushes, finishes the Longs and transfers of every
+ * rank, and returns once all have given theirs up. A transfer that a handler starts too late may
+ * fail with WEFT_ERR_RANGE. Such a Long may be refused, and so may a Long reply that a disabled
+ * endpoint holds. What a rank starts while it still has the segment never touches the next one.
+ * Once collectives fail it cannot wait for the others: it fails too, and gives the segment up all
+ * the same.
  */
 WEFT_API weft_status_t weft_segment_release(weft_ep_t *ep);
 

@@ -339,7 +339,7 @@ static const struct {
     {"release", release_waits_for_handlers, 0},
     {"held", flush_runs_replies_that_were_held, 0},
     {"stale", a_long_never_runs_without_its_data, 0},
-    {"next", nothing_stale_reaches_the_next_segment, 0},
+    {"next", late_transfers_miss_the_next_segment, 0},
     {"moved", a_long_is_refused_if_its_memory_has_gone, 0},
     {"later", a_flush_does_not_wait_for_a_later_one, WEFT_THREAD_SAFE},
     {"hidden", a_loss_does_not_hide_a_put_out_of_range, 0},

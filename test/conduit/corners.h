@@ -27,7 +27,7 @@ void hold_a_reply(weft_ep_t *holder);
 /* In corners_segment.c. */
 void release_waits_for_handlers(void);
 void a_long_never_runs_without_its_data(void);
-void nothing_stale_reaches_the_next_segment(void);
+void late_transfers_miss_the_next_segment(void);
 void a_long_is_refused_if_its_memory_has_gone(void);
 void answers_reach_what_is_attached_next(void);
 void an_allocation_cannot_be_displaced(void);

@@ -74,6 +74,8 @@ void a_long_never_runs_without_its_data(void)
     OK(weft_segment_alloc(through, sizeof pattern, &base));
     OK(weft_ep_enable(through));
     await_outcomes(through, 1);
+    MUST(count == 0 && !memchr(base, 0x5A, sizeof pattern));
+    OK(weft_barrier(ep, NULL));
 
     for (uint32_t lap = 1; lap <= LAPS; lap++) {
         OK(weft_am_request(through, !peer, HANDLER, &(uint32_t){lap % (peer ? 61 : 7)}, 1, NULL, 0,
@@ -106,7 +108,7 @@ static void on_write_wanted(weft_msg_t *msg, void *user)
     count++;
 }
 
-static void late_transfers_miss_the_next_segment(void)
+void late_transfers_miss_the_next_segment(void)
 {
     void *base;
     weft_ep_t *through = open_endpoint(on_write_wanted);
@@ -128,21 +130,6 @@ static void late_transfers_miss_the_next_segment(void)
         OK(weft_segment_release(through));
         OK(weft_segment_alloc(through, sizeof pattern, &base));
     }
-}
-
-void nothing_stale_reaches_the_next_segment(void)
-{
-    void *base;
-    weft_ep_t *through = open_endpoint(on_pattern);
-    OK(weft_am_register(through, 0, on_refusal, NULL));
-    OK(weft_segment_alloc(through, sizeof pattern, &base));
-    hold_a_reply(through);
-    OK(weft_segment_release(through));
-    OK(weft_segment_alloc(through, sizeof pattern, &base));
-    OK(weft_ep_enable(through));
-    await_outcomes(through, 1);
-    MUST(count == 0 && !memchr(base, 0x5A, sizeof pattern));
-    late_transfers_miss_the_next_segment();
 }
 
 static void send_pattern(weft_ep_t *through, int rank)
@@ -218,5 +205,9 @@ void an_allocation_cannot_be_displaced(void)
     OK(weft_am_request(through, !peer, HANDLER, NULL, 0, NULL, 0, 0));
     OK(weft_segment_alloc(through, sizeof pattern, &base));
     MUST(count == 1);
+    meet_at("pipe"); /* or the peer's part could be here already, and the call need not wait */
+    OK(weft_am_request(through, !peer, HANDLER, NULL, 0, NULL, 0, 0));
+    MUST(weft_segment_alloc(through, sizeof pattern, &base) == WEFT_ERR_EXISTS);
+    MUST(count == 2);
     OK(weft_segment_release(through));
 }
