@@ -53,6 +53,41 @@ START_TEST(a_rank_may_be_slow_to_leave_a_context)
 }
 END_TEST
 
+/* The daemon stays runnable, as if it had lost its core, just after it answers PMIx_Finalize. */
+static const char slow_daemon[] =
+    "#include <dlfcn.h>\n"
+    "#include <sched.h>\n"
+    "#include <time.h>\n"
+    "#include <unistd.h>\n"
+    "static long now_ms(void) {\n"
+    "    struct timespec now;\n"
+    "    clock_gettime(CLOCK_MONOTONIC, &now);\n"
+    "    return now.tv_sec % 100000 * 1000 + now.tv_nsec / 1000000;\n"
+    "}\n"
+    "void event_active(void *event, int what, short calls) {\n"
+    "    void *pmix = dlopen(\"libpmix.so.2\", RTLD_LAZY | RTLD_NOLOAD);\n"
+    "    void (*real)(void *, int, short) = dlsym(RTLD_NEXT, \"event_active\");\n"
+    "    void *(*callback_of)(void *) = dlsym(RTLD_NEXT, \"event_get_callback\");\n"
+    "    int answers = pmix && callback_of(event) == dlsym(pmix, \"pmix_ptl_base_send\");\n"
+    "    real(event, what, calls);\n"
+    "    if (answers && gettid() == getpid())\n"
+    "        for (long start = now_ms(); now_ms() - start < 50 && now_ms() >= start;)\n"
+    "            sched_yield();\n"
+    "}\n";
+
+START_TEST(a_daemon_may_be_slow_to_note_that_a_rank_has_left)
+{
+    write_file("slow.c", slow_daemon);
+    assert_status(run("cc -D_GNU_SOURCE -shared -fPIC -o slow.so slow.c"), 0);
+    struct result r = launcher_run(
+        &mpirun,
+        "LD_PRELOAD=$PWD/slow.so $launch env -u LD_PRELOAD WEFT_MCA_boot_pmix_timeout=20s "
+        "sh -c '" GUEST "init greet finalize init greet finalize &&" GUEST "init greet finalize'");
+    assert_status(r, 0);
+    assert_has(r.out, "greeted 4\ngreeted 4\ngreeted 4\n");
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     require("command -v mpirun.openmpi && pkg-config ompi-c",
@@ -62,5 +97,6 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_process_has_one_context);
     tcase_add_test(tcase, a_missing_server_is_an_error);
     tcase_add_test(test_case(suite, "slow"), a_rank_may_be_slow_to_leave_a_context);
+    tcase_add_test(test_case(suite, "daemon"), a_daemon_may_be_slow_to_note_that_a_rank_has_left);
     return suite;
 }

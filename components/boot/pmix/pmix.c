@@ -4,6 +4,7 @@
  * A fence collects the values at each host's server, and a get asks that server first. Fetching on
  * demand would cost rank 0, which reads every rank, a round trip across the network for each.
  */
+#include "daemon.h"
 #include "openmpi.h"
 #include "process.h"
 
@@ -97,6 +98,7 @@ static weft_status_t put_value(void *self, const char *key, const void *value, s
 static void on_fence_over(pmix_status_t result, void *user)
 {
     struct pmix *pmix = user;
+    daemon_guard_thread();
     pmix->fence_result = result;
     sem_post(&pmix->fence_over);
 }
@@ -230,6 +232,7 @@ static void leave(void *self, bool clean)
     /* The program's MPI will never finalize, and mpirun takes a client that remains for a crash. */
     while (weft_exiting() && PMIx_Initialized() && PMIx_Finalize(NULL, 0) == PMIX_SUCCESS)
         continue;
+    daemon_guard_end();
     if (pmix->lifeline >= 0)
         close(pmix->lifeline);
     process_release_claim(pmix->claim);
@@ -338,6 +341,7 @@ static weft_status_t join(weft_component_t *component, const weft_options_t *opt
     pmix->lifeline = -1;
     pmix->handler = -1;
     sem_init(&pmix->fence_over, 0, 0);
+    daemon_guard_begin();
     status = start(pmix);
     if (status == WEFT_OK) {
         openmpi_prepare();
