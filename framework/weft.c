@@ -8,10 +8,10 @@
 #include "framework/rml/rml.h"
 #include "framework/routed/routed.h"
 #include "framework/thread.h"
+#include "util/call.h"
 #include "util/sized.h"
 #include "util/status.h"
 
-#include <weft/call.h>
 #include <weft/component/descriptor.h>
 
 #include <stdio.h>
@@ -19,7 +19,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define THREAD_FLAGS (WEFT_THREAD_SAFE | WEFT_PROGRESS_THREAD | WEFT_PROGRESS_IF_NEEDED)
+#define THREAD_FLAGS (WEFT_THREAD_SAFE | WEFT_PROGRESS_THREAD)
 
 _Static_assert(WEFT_MAX_WORKERS <= LOOP_MAX_GROUP, "each worker has a loop");
 
@@ -189,7 +189,7 @@ static weft_status_t start(weft_t *w, const weft_options_t *options)
     LOOP_LOCKED(w->loop);
     if (settings_status)
         return fail_together(w, options, settings_status);
-    WEFT_CALL_NAMED("weft_init");
+    CALL_NAMED("weft_init");
     struct shown_wait shown = {0};
     record_show_wait(w->record, &shown,
                      &(struct wait_facts){"weft_init", CAUSE_START, .rank = RECORD_NOBODY},
@@ -197,13 +197,12 @@ static weft_status_t start(weft_t *w, const weft_options_t *options)
     status = open_frameworks(w, options);
     record_end_wait(w->record, &shown, false);
     loop_forget_events(w->loop);
-    if (!status && ((options->flags & WEFT_PROGRESS_THREAD) ||
-                    ((options->flags & WEFT_PROGRESS_IF_NEEDED) && !conduit_maps_all(w))))
+    if (!status && (options->flags & WEFT_PROGRESS_THREAD))
         status = start_thread(w);
     return status;
 }
 
-weft_status_t weft_start_progress_thread(weft_t *w)
+weft_status_t weft_progress_thread_start(weft_t *w)
 {
     if (!w)
         return CONTEXT_MISSING;
@@ -266,7 +265,7 @@ static weft_status_t finalize(weft_t *w, bool for_exit)
         return WEFT_OK;
     if (in_callback(w))
         return CONTEXT_IN_CALLBACK;
-    WEFT_CALL_NAMED("weft_finalize");
+    CALL_NAMED("weft_finalize");
     thread_stop(w);
     weft_status_t status = leave(w);
     struct saved_error cause;

@@ -10,9 +10,9 @@ const char *weft_call_enter(const char *name)
     return outer;
 }
 
-void weft_call_leave(const char *const *outer)
+void weft_call_leave(const char *outer)
 {
-    outermost = *outer;
+    outermost = outer;
 }
 
 const char *call_name(void)

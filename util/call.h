@@ -4,6 +4,15 @@
 
 #include <weft/call.h>
 
+static inline void call_end(const char *const *outer)
+{
+    weft_call_leave(*outer);
+}
+
+/* Names the call until the end of the enclosing block. */
+#define CALL_NAMED(name)                                                                           \
+    const char *const outer_call __attribute__((cleanup(call_end), unused)) = weft_call_enter(name)
+
 /* Returns the outermost name that weft_call_enter was given, or NULL. */
 const char *call_name(void);
 

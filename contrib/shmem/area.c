@@ -99,7 +99,7 @@ static void start_serving(const char *call)
     if (!job.direct)
         return;
     job.direct = false;
-    must(call, weft_start_progress_thread(job.w));
+    must(call, weft_progress_thread_start(job.w));
     if (environment.debug)
         report(call, "starts a progress thread, as some PE cannot map another's memory");
 }

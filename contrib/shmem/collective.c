@@ -136,7 +136,7 @@ int reduce(team_t *team, void *dest, const void *source, size_t count,
         count *= 2;
     } else if (reduction->is_complex) {
         weft_reduce_fn *product = number == WEFT_NUMBER_FLOAT ? multiply_floats : multiply_doubles;
-        must(call, weft_reduce_define(job.w, product, NULL, reduction->width, WEFT_COMMUTATIVE,
+        must(call, weft_reduce_define(job.w, reduction->width, WEFT_COMMUTATIVE, product, NULL,
                                       &operation));
         number = WEFT_NUMBER_DEFINED;
     }

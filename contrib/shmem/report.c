@@ -117,5 +117,5 @@ const char *begin_call(const char *call)
 void end_call(const char *const *outer)
 {
     note_call(*outer);
-    weft_call_leave(outer);
+    weft_call_leave(*outer);
 }

@@ -12,7 +12,7 @@ const weft_framework_desc_t coll_framework = {
     .name = "coll",
     .summary = "the algorithms of collectives",
     .version = WEFT_COLL_VERSION,
-    .min_ops_size = offsetof(weft_coll_ops_t, refuse),
+    .min_ops_size = offsetof(weft_coll_ops_t, decline),
 };
 
 static weft_status_t open_component(weft_component_t *component, void *user)
@@ -82,9 +82,9 @@ void coll_close(weft_t *w)
     w->coll = NULL;
 }
 
-static const char *refusal(const struct planner *planner, const weft_coll_group_t *group)
+static const char *why_declined(const struct planner *planner, const weft_coll_group_t *group)
 {
-    return planner->ops.refuse ? planner->ops.refuse(planner->component, group) : NULL;
+    return planner->ops.decline ? planner->ops.decline(planner->component, group) : NULL;
 }
 
 const weft_component_t *coll_find_board(const struct planners *planners,
@@ -92,7 +92,7 @@ const weft_component_t *coll_find_board(const struct planners *planners,
 {
     for (size_t i = 0; island->count > 1 && i < planners->count; i++) {
         const struct planner *planner = &planners->items[i];
-        if (!planner->ops.board || refusal(planner, island))
+        if (!planner->ops.board || why_declined(planner, island))
             continue;
         *wanted =
             (weft_coll_board_t){.struct_size = sizeof *wanted, .single_copy_size = UINT64_MAX};
@@ -127,16 +127,17 @@ void coll_explain(weft_t *w, unsigned endpoint, const weft_coll_group_t *team, b
     const char *first = NULL;
     for (size_t i = 0; i < coll->planners.count; i++) {
         const struct planner *planner = &coll->planners.items[i];
-        const char *refused = settings_agree
-                                  ? refusal(planner, team)
-                                  : "the members have different coll components or settings";
+        const char *declined = settings_agree
+                                   ? why_declined(planner, team)
+                                   : "the members have different coll components or settings";
         weft_outcome_t outcome = WEFT_OUTCOME_SELECTED;
         char reason[REASON_SIZE];
-        if (refused && planner->component == board_owner) {
-            snprintf(reason, sizeof reason, "it serves within this rank's host alone: %s", refused);
-        } else if (refused) {
+        if (declined && planner->component == board_owner) {
+            snprintf(reason, sizeof reason, "it serves within this rank's host alone: %s",
+                     declined);
+        } else if (declined) {
             outcome = WEFT_OUTCOME_DECLINED;
-            snprintf(reason, sizeof reason, "%s", refused);
+            snprintf(reason, sizeof reason, "%s", declined);
         } else if (first) {
             snprintf(reason, sizeof reason, "it gets the calls and parts that %s leaves", first);
         } else {

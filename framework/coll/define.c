@@ -3,8 +3,8 @@
 
 #include <stdlib.h>
 
-weft_status_t weft_reduce_define(weft_t *w, weft_reduce_fn *fn, void *user, size_t size,
-                                 unsigned flags, weft_reduce_t *reduce)
+weft_status_t weft_reduce_define(weft_t *w, size_t size, unsigned flags, weft_reduce_fn *fn,
+                                 void *user, weft_reduce_t *reduce)
 {
     if (!w)
         return CONTEXT_MISSING;

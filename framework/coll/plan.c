@@ -166,7 +166,7 @@ weft_spot_t weft_plan_scratch(const weft_plan_t *plan, size_t size)
     return spot;
 }
 
-void *weft_plan_allocate(const weft_plan_t *plan, size_t count, size_t size)
+void *weft_plan_alloc(const weft_plan_t *plan, size_t count, size_t size)
 {
     size_t bytes;
     struct allocation *made = __builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX
@@ -188,7 +188,7 @@ static const weft_component_t *ask_planners(weft_plan_t *call)
     for (size_t i = 0; i < planners->count; i++) {
         const struct planner *planner = &planners->items[i];
         call->component = planner->component;
-        if (planner->ops.refuse && planner->ops.refuse(planner->component, &call->group))
+        if (planner->ops.decline && planner->ops.decline(planner->component, &call->group))
             continue;
         size_t before = call->state->plan->count;
         if (planner->ops.plan(call))
@@ -238,8 +238,8 @@ static void add_receipts(const weft_plan_t *call)
     size_t members = 0;
     for (size_t i = 0; i < count; i++)
         members = MAX(members, (size_t)plan->steps[i].member + 1);
-    uint8_t *kinds = weft_plan_allocate(call, members, sizeof *kinds);
-    struct coll_step *steps = weft_plan_allocate(call, count, sizeof *steps);
+    uint8_t *kinds = weft_plan_alloc(call, members, sizeof *kinds);
+    struct coll_step *steps = weft_plan_alloc(call, count, sizeof *steps);
     if (!kinds || !steps || !count)
         return;
     memcpy(steps, plan->steps, count * sizeof *steps);

@@ -22,9 +22,6 @@ weft_status_t conduit_open(weft_t *w, weft_status_t status);
  */
 weft_status_t conduit_open_workers(weft_t *w);
 
-/* Whether every peer is reached by a conduit that maps memory. */
-bool conduit_maps_all(const weft_t *w);
-
 /*
  * Finds a core near this rank's on which no rank of the job runs, for the progress thread. The
  * ranks of a host get different ones. Returns false if there is none, or this rank has several.

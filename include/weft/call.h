@@ -13,18 +13,11 @@
 WEFT_BEGIN_DECLS
 
 /*
- * Says that this thread is in the call `name`, until weft_call_leave is given the address of the
- * result. The name is not copied, and must last until then. Only its first 47 bytes are shown.
+ * Says that this thread is in the call `name`, until it passes the result to weft_call_leave. The
+ * name is not copied, and must last until then. Only its first 47 bytes are shown.
  */
 WEFT_API const char *weft_call_enter(const char *name);
-
-/* Ends that call. `outer` points to what weft_call_enter returned, as a cleanup function's does. */
-WEFT_API void weft_call_leave(const char *const *outer);
-
-/* Names the call until the end of the enclosing block: WEFT_CALL_NAMED(__func__); */
-#define WEFT_CALL_NAMED(name)                                                                      \
-    const char *const weft_outer_call __attribute__((cleanup(weft_call_leave), unused)) =          \
-        weft_call_enter(name)
+WEFT_API void weft_call_leave(const char *outer);
 
 WEFT_END_DECLS
 

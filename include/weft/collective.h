@@ -113,8 +113,8 @@ typedef void weft_reduce_fn(void *dst, const void *first, const void *second, si
  * weft_finalize. The same arguments give the same name again. The names may differ between members,
  * but the sizes and flags may not.
  */
-WEFT_API weft_status_t weft_reduce_define(weft_t *w, weft_reduce_fn *fn, void *user, size_t size,
-                                          unsigned flags, weft_reduce_t *reduce);
+WEFT_API weft_status_t weft_reduce_define(weft_t *w, size_t size, unsigned flags,
+                                          weft_reduce_fn *fn, void *user, weft_reduce_t *reduce);
 
 /*
  * Combines `count` numbers, element by element; all members get the same bits. `src` may be `dst`.

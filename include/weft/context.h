@@ -29,8 +29,6 @@ typedef struct weft weft_t;
 /* Flags of weft_options_t. */
 #define WEFT_THREAD_SAFE 0x1U     /* any thread may call at any time */
 #define WEFT_PROGRESS_THREAD 0x2U /* a thread of Weft's makes progress; implies THREAD_SAFE */
-/* As WEFT_PROGRESS_THREAD if some peer cannot map this rank's memory; else as WEFT_THREAD_SAFE. */
-#define WEFT_PROGRESS_IF_NEEDED 0x4U
 
 #define WEFT_MAX_WORKERS 64
 
@@ -117,7 +115,7 @@ WEFT_API int weft_workers(const weft_t *w);
  * Starts the thread of WEFT_PROGRESS_THREAD, unless it is running. Local. WEFT_ERR_STATE if the
  * context is not thread-safe.
  */
-WEFT_API weft_status_t weft_start_progress_thread(weft_t *w);
+WEFT_API weft_status_t weft_progress_thread_start(weft_t *w);
 
 /* In place of a rank, for the calls that say so. */
 #define WEFT_ALL_RANKS (-1)

@@ -59,15 +59,15 @@ static void give_bad_reductions(weft_ep_t *ep)
 {
     weft_reduce_t defined;
     weft_reduce_t again;
-    BAD(weft_reduce_define(NULL, take_first, NULL, 1, 0, &defined));
-    BAD(weft_reduce_define(w, NULL, NULL, 1, 0, &defined));
-    BAD(weft_reduce_define(w, take_first, NULL, 1, 0, NULL));
-    BAD(weft_reduce_define(w, take_first, NULL, 0, 0, &defined));
-    BAD(weft_reduce_define(w, take_first, NULL, 1, 2, &defined));
-    MUST(weft_reduce_define(w, take_first, NULL, WEFT_MAX_ELEMENT + 1, 0, &defined) ==
+    BAD(weft_reduce_define(NULL, 1, 0, take_first, NULL, &defined));
+    BAD(weft_reduce_define(w, 1, 0, NULL, NULL, &defined));
+    BAD(weft_reduce_define(w, 1, 0, take_first, NULL, NULL));
+    BAD(weft_reduce_define(w, 0, 0, take_first, NULL, &defined));
+    BAD(weft_reduce_define(w, 1, 2, take_first, NULL, &defined));
+    MUST(weft_reduce_define(w, WEFT_MAX_ELEMENT + 1, 0, take_first, NULL, &defined) ==
          WEFT_ERR_LIMIT);
-    OK(weft_reduce_define(w, take_first, NULL, 1, 0, &defined));
-    OK(weft_reduce_define(w, take_first, NULL, 1, 0, &again));
+    OK(weft_reduce_define(w, 1, 0, take_first, NULL, &defined));
+    OK(weft_reduce_define(w, 1, 0, take_first, NULL, &again));
     MUST(again == defined);
 
     BAD(weft_allreduce(ep, a, b, 1, WEFT_NUMBER_INT8, defined, NULL));

@@ -166,7 +166,7 @@ static int count_blocks(const struct call *call, const struct team *team, int si
 struct team team_of(weft_t *context, weft_ep_t *ep)
 {
     struct team team = {.ep = ep};
-    OK(weft_reduce_define(context, compose, NULL, sizeof(struct affine), 0, &team.composition));
+    OK(weft_reduce_define(context, sizeof(struct affine), 0, compose, NULL, &team.composition));
     OK(weft_ep_members(ep, &team.ranks, &team.count));
     MUST(team.count <= MAX_MEMBERS);
     while (team.ranks[team.self] != weft_rank(context))

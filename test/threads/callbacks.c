@@ -113,7 +113,7 @@ void blocked(const char *how)
     OK(weft_flush(ep));
     counted = 0;
     start_blocking(how);
-    OK(weft_start_progress_thread(w));
+    OK(weft_progress_thread_start(w));
     sem_wait(&entered);
     make_calls_that_need_no_arrival();
     await_flag("received");
@@ -149,7 +149,7 @@ void reply_running(const char *how)
         return;
     weft_ep_t *lane = new_lane(ep, 0);
     poke(lane, 1, OWN_HANDLER);
-    OK(weft_start_progress_thread(w));
+    OK(weft_progress_thread_start(w));
     sem_wait(&entered);
     pthread_t releaser = spawn(release_later, NULL);
     OK(is(how, "destroy") ? weft_ep_destroy(lane) : weft_flush(lane));
@@ -181,7 +181,7 @@ void withdrawn(const char *how)
     } else {
         poke(new_lane(ep, 0), me, OWN_HANDLER);
     }
-    OK(weft_start_progress_thread(w));
+    OK(weft_progress_thread_start(w));
     sem_wait(&entered);
     pthread_t releaser = spawn(release_later, NULL);
     if (is(how, "loss"))
@@ -216,7 +216,7 @@ void between_handlers(const char *how)
     OK(weft_am_register(ep, OWN_HANDLER, block_in_handler, NULL));
     OK(weft_am_register(ep, OWN_HANDLER + 1, await_first_worker, NULL));
     poke(ep, me, OWN_HANDLER);
-    OK(weft_start_progress_thread(w));
+    OK(weft_progress_thread_start(w));
     sem_wait(&entered);
     poke(new_lane(ep, 0), me, OWN_HANDLER + 1);
     OK(weft_ep_create(w, &(weft_ep_t *){NULL}));
@@ -237,7 +237,7 @@ static void await_exit_in_handler(void)
     sem_init(&entered, 0, 0);
     OK(weft_am_register(ep, OWN_HANDLER, end_job_later, NULL));
     poke(ep, me, OWN_HANDLER);
-    OK(weft_start_progress_thread(w));
+    OK(weft_progress_thread_start(w));
     sem_wait(&entered);
     weft_ep_create(w, &(weft_ep_t *){NULL});
 }

@@ -87,7 +87,7 @@ static void stay_inside(const char *how)
     if (is(how, "word")) {
         OK(weft_wait_word(w, segment, 0, WEFT_FOREVER));
     } else if (is(how, "thread")) {
-        OK(weft_start_progress_thread(w));
+        OK(weft_progress_thread_start(w));
         await_flag("done");
     } else if (is(how, "left")) {
         pthread_t leaver = spawn(attend_and_leave, new_lane(ep, 0));
@@ -144,7 +144,7 @@ void behind_handler(const char *how)
     weft_ep_t *lanes[THREADS] = {new_lane(ep, 0), new_lane(ep, 0), new_lane(ep, 0)};
     long held = strtol(how, NULL, 10);
     poke(lanes[held], 1, OWN_HANDLER);
-    OK(weft_start_progress_thread(w));
+    OK(weft_progress_thread_start(w));
     await_flag("blocked");
     for (int i = 0; i < 4 * THREADS; i++) {
         if (i % THREADS == held)
@@ -233,8 +233,8 @@ void count_threads(const char *how)
     (void)how;
     cpu_set_t cpus;
     int before = other_threads(&cpus);
-    weft_status_t status = weft_start_progress_thread(w);
-    MUST(weft_start_progress_thread(w) == status);
+    weft_status_t status = weft_progress_thread_start(w);
+    MUST(weft_progress_thread_start(w) == status);
     if (me == 0)
         printf("%d workers; %d threads, %s, %d threads\n", weft_workers(w), before,
                weft_status_name(status), other_threads(&cpus));

@@ -41,6 +41,15 @@ START_TEST(a_faulty_component_fails)
 }
 END_TEST
 
+/* The program's calls do match, so the error must point to the component. */
+START_TEST(unmatched_steps_are_blamed_on_the_component)
+{
+    struct result r = run("COLL_FAULT=unmatched " CHECK_FAULTY "-n 2 --case sizes");
+    assert_status(r, 1);
+    assert_has(r.err, "their coll component planned steps that do not match");
+}
+END_TEST
+
 /* With more ranks, one that only hears of the failure could end the job before it is printed. */
 START_TEST(a_bad_step_is_named)
 {
@@ -59,7 +68,7 @@ END_TEST
 
 static const char *const idlers[][2] = {
     {"COLL_FAULT=idle " CHECK_FAULTY, "it is asked first, but has left every call to the next"},
-    {"COLL_FAULT=refuse " CHECK_FAULTY, "it likes no group"},
+    {"COLL_FAULT=decline " CHECK_FAULTY, "it likes no group"},
     {"weft-check coll hier --mca conduit shm", "the members all map each other's memory"},
 };
 
@@ -114,6 +123,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(check, our_components_pass, 0, COUNT(components));
     tcase_add_loop_test(check, a_faulty_component_fails, 0, COUNT(faults));
     tcase_add_test(check, a_bad_step_is_named);
+    tcase_add_test(check, unmatched_steps_are_blamed_on_the_component);
     tcase_add_loop_test(check, a_component_that_serves_nothing_fails, 0, COUNT(idlers));
     TCase *info = test_case(suite, "info");
     tcase_add_loop_test(info, the_choice_is_explained, 0, COUNT(choices));

@@ -53,7 +53,7 @@ static void scan_through_dst(const weft_plan_t *call)
 static void reverse(weft_plan_t *call)
 {
     int count = call->group.count;
-    int *members = weft_plan_allocate(call, (size_t)count, sizeof *members);
+    int *members = weft_plan_alloc(call, (size_t)count, sizeof *members);
     for (int i = 0; members && i < count; i++)
         members[i] = count - 1 - i;
     call->group = (weft_coll_group_t){count, count - 1 - call->group.self, members, count, NULL};
@@ -89,19 +89,22 @@ static bool plan(const weft_plan_t *asked)
         call.size--;
     if (call.kind == WEFT_COLL_GATHER && is("bounds"))
         call.size++;
+    if (call.kind == WEFT_COLL_BROADCAST && is("unmatched") && call.size &&
+        call.group.self == call.root)
+        call.size--;
     if (is("self"))
         weft_plan_send(&call, call.group.self, call.src, 0);
     weft_plan_standard(&call, WEFT_COLL_FEW_ROUNDS, 2);
     return true;
 }
 
-static const char *refuse(const weft_component_t *component, const weft_coll_group_t *group)
+static const char *decline(const weft_component_t *component, const weft_coll_group_t *group)
 {
     (void)component, (void)group;
-    return is("refuse") ? "it likes no group" : NULL;
+    return is("decline") ? "it likes no group" : NULL;
 }
 
-static const weft_coll_ops_t ops = {.struct_size = sizeof ops, .plan = plan, .refuse = refuse};
+static const weft_coll_ops_t ops = {.struct_size = sizeof ops, .plan = plan, .decline = decline};
 
 WEFT_COMPONENT(coll, faulty, WEFT_COLL_VERSION, 1, 0, .ops = &ops, .params = params,
                .config_size = sizeof(struct config));

@@ -108,17 +108,19 @@ static void late_to_agree(void)
 
 static void inner(void (*body)(void))
 {
-    WEFT_CALL_NAMED("layer_inner");
+    const char *outer = weft_call_enter("layer_inner");
     if (body)
         body();
+    weft_call_leave(outer);
 }
 
 static void named(void)
 {
     inner(NULL);
-    WEFT_CALL_NAMED("layer_outer");
+    const char *outer = weft_call_enter("layer_outer");
     inner(NULL);
     inner(late);
+    weft_call_leave(outer);
 }
 
 /* Only the culprit's own half waits for it in the team. The other half waits for that half. */
@@ -228,8 +230,9 @@ static void lanes(void)
     OK(weft_ep_lane(ep, 0, &first));
     OK(weft_ep_lane(ep, WEFT_PRIVATE, &second));
     MUST(pthread_create(&thread, NULL, flood, first) == 0);
-    WEFT_CALL_NAMED("second_lane");
+    const char *outer = weft_call_enter("second_lane");
     flood(second);
+    weft_call_leave(outer);
 }
 
 static int allgather(const void *mine, void *all, size_t bytes, void *user)

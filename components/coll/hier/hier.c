@@ -42,7 +42,7 @@ static bool survey(const weft_plan_t *call, struct layout *layout)
 {
     const weft_coll_group_t *group = &call->group;
     size_t islands = (size_t)group->island_count;
-    int *sorted = weft_plan_allocate(call, (size_t)group->count + 2 * islands + 1, sizeof(int));
+    int *sorted = weft_plan_alloc(call, (size_t)group->count + 2 * islands + 1, sizeof(int));
     if (!sorted)
         return false;
     int *starts = sorted + group->count;
@@ -71,7 +71,7 @@ static weft_coll_group_t group_of(const weft_plan_t *call, const struct layout *
                                   const int *marks, int shift, int count, int self,
                                   int island_count)
 {
-    int *members = weft_plan_allocate(call, (size_t)count, sizeof *members);
+    int *members = weft_plan_alloc(call, (size_t)count, sizeof *members);
     for (int i = 0; members && i < count; i++) {
         int member = layout->sorted[(marks ? marks[i] : i) + shift];
         members[i] = call->group.members ? call->group.members[member] : member;
@@ -210,8 +210,7 @@ static void allgather_by_leaders(const weft_plan_t *call, const struct layout *l
 {
     const int islands = call->group.island_count;
     const int members = island_size(layout, layout->island);
-    size_t *offsets =
-        weft_plan_allocate(call, (size_t)islands + (size_t)members + 2, sizeof *offsets);
+    size_t *offsets = weft_plan_alloc(call, (size_t)islands + (size_t)members + 2, sizeof *offsets);
     if (!offsets)
         return;
     size_t *inner = offsets + islands + 1;
@@ -381,7 +380,7 @@ static bool plan(const weft_plan_t *call)
     return algorithm;
 }
 
-static const char *refuse(const weft_component_t *component, const weft_coll_group_t *group)
+static const char *decline(const weft_component_t *component, const weft_coll_group_t *group)
 {
     (void)component;
     if (group->island_count == 1)
@@ -389,7 +388,7 @@ static const char *refuse(const weft_component_t *component, const weft_coll_gro
     return group->island_count == group->count ? "no two members map each other's memory" : NULL;
 }
 
-static const weft_coll_ops_t ops = {.struct_size = sizeof ops, .plan = plan, .refuse = refuse};
+static const weft_coll_ops_t ops = {.struct_size = sizeof ops, .plan = plan, .decline = decline};
 
 WEFT_COMPONENT(coll, hier, WEFT_COLL_VERSION, 80, 0,
                .summary = "several hosts: first within each, then between them", .ops = &ops,

@@ -64,7 +64,7 @@ static bool plan(const weft_plan_t *call)
     return true;
 }
 
-static const char *refuse(const weft_component_t *component, const weft_coll_group_t *group)
+static const char *decline(const weft_component_t *component, const weft_coll_group_t *group)
 {
     (void)component;
     return group->island_count == 1 ? NULL : "the members do not all map each other's memory";
@@ -78,7 +78,7 @@ static void board(const weft_component_t *component, weft_coll_board_t *wanted)
     wanted->after = (uint64_t)config->board_after;
 }
 
-static const weft_coll_ops_t ops = {sizeof ops, plan, refuse, board};
+static const weft_coll_ops_t ops = {sizeof ops, plan, decline, board};
 
 WEFT_COMPONENT(coll, shm, WEFT_COLL_VERSION, 100, 0,
                .summary = "members on one host, through shared memory", .ops = &ops,

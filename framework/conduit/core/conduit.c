@@ -146,16 +146,6 @@ weft_status_t conduit_open_workers(weft_t *w)
     return status;
 }
 
-bool conduit_maps_all(const weft_t *w)
-{
-    const struct transports *transports = &w->conduits->first.worker.transports;
-    for (unsigned i = 0; i < transports->count; i++)
-        if (transports->items[i].open && w->job.size > 1)
-            return transports->items[i].ops.map &&
-                   transports->items[i].conduit.neighbours == w->job.size;
-    return true;
-}
-
 void conduit_disable_program(weft_t *w)
 {
     ENDPOINTS_EACH (ep, &w->conduits->first.endpoints) {

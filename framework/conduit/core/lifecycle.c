@@ -6,9 +6,8 @@
 #include "framework/conduit/core/conduits.h"
 #include "framework/conduit/endpoint/stats.h"
 #include "framework/conduit/rma/transfer.h"
+#include "util/call.h"
 #include "util/status.h"
-
-#include <weft/call.h>
 
 /* Makes the primary or replica of one station. `parts` lacks what belongs to the station. */
 static weft_status_t create_at(struct station *station, unsigned id, struct endpoint_parts parts,
@@ -111,7 +110,7 @@ weft_status_t weft_ep_destroy(weft_ep_t *ep)
     LOOP_LOCKED(endpoint_loop(ep));
     if (!loop_exclude(endpoint_loop(ep)))
         return CONTEXT_IN_CALLBACK;
-    WEFT_CALL_NAMED(__func__);
+    CALL_NAMED(__func__);
     weft_status_t status = ep->team->teams->parting ? WEFT_OK : quiesce_endpoint(ep);
     /*
      * Some member has no such endpoint any more. Either it saw the last vote end, or it could not

@@ -9,9 +9,9 @@
 #include "framework/conduit/team/basic.h"
 #include "framework/conduit/team/describe.h"
 #include "framework/conduit/team/survivors.h"
+#include "util/call.h"
 #include "util/status.h"
 
-#include <weft/call.h>
 #include <weft/team.h>
 
 static bool is_idle(const weft_ep_t *ep)
@@ -145,7 +145,7 @@ static weft_status_t run_rounds(weft_ep_t *ep, enum wire_call call, struct round
 
 weft_status_t quiesce_memory(weft_ep_t *ep, enum wire_call call)
 {
-    WEFT_CALL_NAMED(describe_call_name(call));
+    CALL_NAMED(describe_call_name(call));
     /* The first round cannot be the last, as any request that it flushes may cause a put. */
     const struct rounds rounds = {.before_flush = UINT64_MAX};
     weft_status_t status = run_rounds(ep, call, rounds, WEFT_KIND_LONG);

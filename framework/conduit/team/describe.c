@@ -87,6 +87,14 @@ static const char *describe_call(char text[CALL_TEXT_SIZE], const struct wire_pa
     return text;
 }
 
+/* Says how two calls differ, if their descriptions are the same. */
+static const char *hidden_difference(unsigned call)
+{
+    bool shows_all = call <= CALL_EXSCAN && call != CALL_ALLGATHERV && call != CALL_ALLTOALLV;
+    return shows_all ? ", and their coll component planned steps that do not match"
+                     : " with other sizes";
+}
+
 weft_status_t describe_mismatch(const struct wire_mismatch *mismatch)
 {
     char first[CALL_TEXT_SIZE];
@@ -94,11 +102,12 @@ weft_status_t describe_mismatch(const struct wire_mismatch *mismatch)
     describe_call(first, &mismatch->first);
     describe_call(second, &mismatch->second);
     if (mismatch->conflict == CONFLICT_PLACE)
-        return WEFT_FAIL(WEFT_ERR_ARGUMENT,
-                         "ranks made different collective calls: rank %" PRIu32
-                         " called %s where rank %" PRIu32 " called %s%s",
-                         mismatch->first.rank, first, mismatch->second.rank, second,
-                         strcmp(first, second) == 0 ? " with other sizes" : "");
+        return WEFT_FAIL(
+            WEFT_ERR_ARGUMENT,
+            "ranks made different collective calls: rank %" PRIu32 " called %s where rank %" PRIu32
+            " called %s%s",
+            mismatch->first.rank, first, mismatch->second.rank, second,
+            strcmp(first, second) == 0 ? hidden_difference(mismatch->first.collective.call) : "");
     return WEFT_FAIL(WEFT_ERR_ARGUMENT,
                      "ranks made different collective calls: rank %" PRIu32
                      " waits in %s for rank %" PRIu32 ", which never began that and is in %s",

@@ -100,9 +100,9 @@ typedef struct weft_coll_ops {
     bool (*plan)(const weft_plan_t *plan);
 
     /* Optional. Returns why it plans nothing for this group, as constant text, or NULL. */
-    const char *(*refuse)(const weft_component_t *component, const weft_coll_group_t *group);
+    const char *(*decline)(const weft_component_t *component, const weft_coll_group_t *group);
 
-    /* Optional. Asks for a board on each island of a team that it does not refuse. */
+    /* Optional. Asks for a board on each island of a team that it does not decline. */
     void (*board)(const weft_component_t *component, weft_coll_board_t *board);
 } weft_coll_ops_t;
 
@@ -136,7 +136,7 @@ WEFT_API void weft_plan_combine(const weft_plan_t *plan, weft_spot_t to, weft_sp
 WEFT_API weft_spot_t weft_plan_scratch(const weft_plan_t *plan, size_t size);
 
 /* Gives zeroed memory for the component's own lists, until planning ends. NULL fails the call. */
-WEFT_API void *weft_plan_allocate(const weft_plan_t *plan, size_t count, size_t size);
+WEFT_API void *weft_plan_alloc(const weft_plan_t *plan, size_t count, size_t size);
 
 typedef enum weft_coll_aim {
     WEFT_COLL_FEW_ROUNDS = 0, /* for small data */

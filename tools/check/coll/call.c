@@ -243,7 +243,7 @@ static weft_status_t start_reduction(const struct call *call, const void *src, v
     weft_ep_t *ep = call->team->ep;
     weft_reduce_t reduce = how->reduce;
     if (how->number == WEFT_NUMBER_DEFINED)
-        CHECK_OK(weft_reduce_define(call->team->w, how->fn, NULL, how->element, 0, &reduce));
+        CHECK_OK(weft_reduce_define(call->team->w, how->element, 0, how->fn, NULL, &reduce));
     switch (call->spec.kind) {
     case WEFT_COLL_ALLREDUCE:
         return weft_allreduce(ep, src, dst, count, how->number, reduce, op);
