@@ -1,7 +1,7 @@
 EXTRA_DIST += contrib/bench/compare contrib/bench/plot.py contrib/bench/race.py \
 	contrib/bench/rivals.py contrib/bench/rows contrib/bench/check.h contrib/bench/trials.h \
 	contrib/bench/recovery.h contrib/bench/recovery-mpi.c contrib/bench/collectives.py \
-	contrib/bench/crew.h
+	contrib/bench/crew.h contrib/bench/results.py contrib/bench/table.py
 
 noinst_PROGRAMS += contrib/bench/bare-bench
 contrib_bench_bare_bench_SOURCES = contrib/bench/bare/bare.h contrib/bench/bare/main.c \
@@ -35,6 +35,7 @@ contrib_bench_am2_bench_LDFLAGS = -no-install
 if HAVE_MPI
 noinst_PROGRAMS += contrib/bench/mpi-bench
 endif
+CLEANFILES += contrib/bench/mpi-bench-openmpi5
 contrib_bench_mpi_bench_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
 contrib_bench_mpi_bench_LDADD = $(MPI_LIBS) -lpthread
 

@@ -9,11 +9,12 @@ from __future__ import annotations
 
 import functools
 import json
+import math
 import os
 import shlex
 import subprocess
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -53,9 +54,15 @@ class Target:
             self.at_most is None or value <= self.at_most
         )
 
+    def strain(self, value: float) -> float:
+        """How near a value is to its bound: more than 1 is a miss, and 0 means that there is none."""
+        if self.at_least is not None:
+            return self.at_least / value if value else math.inf
+        return 0 if self.at_most is None else value / self.at_most
+
     def __str__(self) -> str:
         bounds = ((">=", self.at_least), ("<=", self.at_most))
-        return " ".join(f"{sign} {bound:g}" for sign, bound in bounds if bound is not None)
+        return " ".join(f"{sign} {bound:.4g}" for sign, bound in bounds if bound is not None)
 
 
 @dataclass(frozen=True)
@@ -66,12 +73,14 @@ class Row:
     summary: str
     unit: str
     weft: Contender
-    rivals: Sequence[tuple[Contender, Target]] = ()
+    # A target may be a function of the rival's own figure.
+    rivals: Sequence[tuple[Contender, Target | Callable[[float], Target]]] = ()
     limit: Target = Target()
     # What must exist, or else the row is skipped: a program in PATH or a path in the build tree,
     # and the Debian package that brings it.
     needs: Mapping[str, str] = field(default_factory=dict)
     point: tuple[str, int] | None = None  # the plot that it is in, and its size there
+    family: str = ""  # a pattern for the rows that share one line of the Markdown table
     share: float = 1  # of the usual time for a row, where turns are short
     # Entered once for a run of rows that have the same, so that they can share running jobs.
     scope: AbstractContextManager[None] = nullcontext()
@@ -199,15 +208,22 @@ def densest(figures: Sequence[P]) -> list[P]:
     return max(windows, key=len)
 
 
-def placements(trials: Sequence[Trial], contenders: int) -> list[list[Trial]]:
-    """Groups trials by their probes, densest first, and keeps groups with enough of everyone."""
-    groups = []
-    left = list(trials)
+def by_placement(figures: Sequence[P]) -> Iterator[list[P]]:
+    """Groups figures by their probes, the commonest placement first."""
+    left = list(figures)
     while left:
         group = densest(left)
-        left = [t for t in left if t not in group]
-        if all(sum(t.contender == i for t in group) >= MIN_TRIALS for i in range(contenders)):
-            groups.append(group)
+        left = [each for each in left if each not in group]
+        yield group
+
+
+def placements(trials: Sequence[Trial], contenders: int) -> list[list[Trial]]:
+    """The groups of trials that have enough of everyone, the nearest placement first."""
+    groups = [
+        group
+        for group in by_placement(trials)
+        if all(sum(t.contender == i for t in group) >= MIN_TRIALS for i in range(contenders))
+    ]
     return sorted(groups, key=lambda group: group[0].ring_ns)
 
 

@@ -55,6 +55,7 @@ def against_rivals(family: str, operation: str, size: int = 8) -> Row:
             for library in libraries(layout, operation, size)
         ],
         needs=NEEDS_MPI | (NEEDS_MPICH if layout.ranks == 2 else {}),
+        family=f"coll-{family}-{operation}*",
         share=SHARE,
         scope=layout,
     )
@@ -68,6 +69,7 @@ def against_allreduce(operation: str) -> Row:
         "us",
         contender(layout, "weft", operation, 8),
         [(contender(layout, "weft", "allreduce", 8, "weft, allreduce"), Target(at_most=1.2))],
+        family="coll-own-*",
         share=SHARE,
         scope=layout,
     )

@@ -1,10 +1,10 @@
 """shm and tcp against the bare hardware, the bare kernel, Open MPI and UCX."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from race import KIB, MIB, Contender, Row, Target, bare, built, job_command, label, output, weft_bench
-from rivals import MPI_BENCH, NEEDS_MPI, NEEDS_UCX, mpirun, open_mpi, ucx
+from rivals import MPI_BENCH, NEEDS_MPI, NEEDS_UCX, mpirun, open_mpi, releases, ucx
 
 PEERS = NEEDS_MPI | NEEDS_UCX
 LONG_TRIAL = ("--iters", "3000000")  # beside the time that 30 ranks take to fall asleep
@@ -24,34 +24,41 @@ def round_trips(size: int) -> int:
     return 20_000_000 // (400 + size // 8)
 
 
+def held_to(target: Target, rivals: Iterable[Contender]) -> list[tuple[Contender, Target]]:
+    return [(rival, target) for rival in rivals]
+
+
+def share_of_ring(ring_rate: float) -> Target:
+    """Where the ring is very fast, instructions bound the rate, and the ring has next to none."""
+    return Target(at_least=0.6 if ring_rate < 150 else 0.4)
+
+
 def unread_at(size: int) -> Row:
     """UCX's handlers never read an eager payload, so the bytes stay in their sender's cache."""
     iters = round_trips(size)
-    rivals = [ucx("ucp_am_lat", size, "ns", iters)]
+    rivals = releases(ucx, "ucp_am_lat", size, "ns", iters)
     if size >= 4 * KIB:
-        rivals.append(ucx("ucp_am_lat", size, "ns", iters, eager=True))
+        rivals += releases(ucx, "ucp_am_lat", size, "ns", iters, eager=True)
     if size <= 8 * KIB:
-        rivals.append(ucx("am_lat", size, "ns", iters))
+        rivals += releases(ucx, "am_lat", size, "ns", iters)
     return Row(
         f"sweep-unread-{label(size)}",
         f"{size} bytes each way on shm, which nobody reads",
         "ns",
         shm("am-latency-unread", size),
-        [(rival, NOT_ABOVE) for rival in rivals],
+        held_to(NOT_ABOVE, rivals),
         needs=NEEDS_UCX,
         point=("unread", size),
+        family="sweep-unread-*",
     )
 
 
 def latency_at(size: int) -> Row:
-    iters = round_trips(size)
-    rivals = [
-        (open_mpi("latency", size), NOT_ABOVE),
-        (ucx("tag_lat", size, "ns", iters), NOT_ABOVE),
-    ]
-    if size >= 4 * KIB:
-        rivals.append((open_mpi("latency", size, eager=True), NOT_ABOVE))
-        rivals.append((ucx("tag_lat", size, "ns", iters, eager=True), NOT_ABOVE))
+    rivals = []
+    for eager in (False, True) if size >= 4 * KIB else (False,):
+        peers = releases(open_mpi, "latency", size, eager=eager)
+        peers += releases(ucx, "tag_lat", size, "ns", round_trips(size), eager=eager)
+        rivals += held_to(NOT_ABOVE, peers)
     if size > 8:
         half = replace(shm("am-latency", size // 2), name="weft, half the size", plotted=False)
         rivals.append((half, NO_CLIFF))
@@ -63,35 +70,38 @@ def latency_at(size: int) -> Row:
         rivals,
         needs=PEERS,
         point=("latency", size),
+        family="sweep-latency-*",
     )
 
 
 def bandwidth_at(size: int) -> Row:
+    rivals = (
+        replace(shm("put-bw", size, "--attached"), name="weft, attached"),
+        bare("memcpy", "memcpy", size),
+        *releases(open_mpi, "bw", size),
+        *(releases(open_mpi, "bw", size, eager=True) if size >= 4 * KIB else ()),
+        *releases(ucx, "ucp_put_bw", size, "GB/s", 1_000_000_000 // (2000 + size)),
+    )
     return Row(
         f"sweep-bandwidth-{label(size)}",
         f"puts of {size} bytes on shm; Open MPI sends",
         "GB/s",
         shm("put-bw", size),
-        [
-            (replace(shm("put-bw", size, "--attached"), name="weft, attached"), Target()),
-            (bare("memcpy", "memcpy", size), Target()),
-            (open_mpi("bw", size), Target()),
-            (open_mpi("bw", size, eager=True), Target()),
-            (ucx("ucp_put_bw", size, "GB/s", 1_000_000_000 // (2000 + size)), Target()),
-        ],
+        held_to(Target(), rivals),
         needs=PEERS,
         point=("bandwidth", size),
     )
 
 
+def rate_peers(transport: str, iters: int, *ucx_tests: str) -> Iterator[Contender]:
+    yield from releases(open_mpi, "rate", 8, transport)
+    for test in ucx_tests:
+        yield from releases(ucx, test, 8, "Mmsg/s", iters, transport)
+
+
 def tcp_rate(name: str, summary: str, target: Target, *args: str) -> Row:
-    rivals = (
-        open_mpi("rate", 8, "tcp"),
-        ucx("ucp_am_bw", 8, "Mmsg/s", 15_000, "tcp"),
-        ucx("tag_bw", 8, "Mmsg/s", 15_000, "tcp"),
-    )
-    weft = tcp("am-rate", 8, *args)
-    return Row(name, summary, "Mmsg/s", weft, [(rival, target) for rival in rivals], needs=PEERS)
+    rivals = held_to(target, rate_peers("tcp", 15_000, "ucp_am_bw", "tag_bw"))
+    return Row(name, summary, "Mmsg/s", tcp("am-rate", 8, *args), rivals, needs=PEERS)
 
 
 def timed(name: str, command: Callable[[], Sequence[str]]) -> Contender:
@@ -111,27 +121,21 @@ ROWS = [
         "8-byte request and reply, half a round trip",
         "ns",
         shm("am-latency", 8),
-        [(bare("bare ring", "ring-latency"), Target(at_most=1.4))],
+        [(bare("bare ring", "ring-latency"), Target(at_most=1.15))],
     ),
     Row(
         "shm-rate",
         "8-byte requests, without WEFT_MORE",
         "Mmsg/s",
         shm("am-rate", 8),
-        [(bare("bare ring", "ring-rate"), Target(at_least=0.4))],
+        [(bare("bare ring", "ring-rate"), share_of_ring)],
     ),
     Row(
         "shm-rate-peers",
         "the same, against other libraries",
         "Mmsg/s",
         shm("am-rate", 8),
-        [
-            (open_mpi("rate", 8), Target(at_least=3)),
-            *(
-                (ucx(test, 8, "Mmsg/s", 500_000), Target(at_least=3))
-                for test in ("am_bw", "ucp_am_bw", "tag_bw")
-            ),
-        ],
+        held_to(Target(at_least=5), rate_peers("shm", 500_000, "am_bw", "ucp_am_bw", "tag_bw")),
         needs=PEERS,
     ),
     Row(
@@ -153,7 +157,10 @@ ROWS = [
         "1 MiB puts into attached memory; Open MPI sends",
         "GB/s",
         shm("put-bw", MIB, "--attached"),
-        [(open_mpi("bw", MIB, eager=eager), Target(at_least=1)) for eager in (False, True)],
+        held_to(
+            Target(at_least=1),
+            releases(open_mpi, "bw", MIB) + releases(open_mpi, "bw", MIB, eager=True),
+        ),
         needs=NEEDS_MPI,
     ),
     Row(
@@ -162,6 +169,17 @@ ROWS = [
         "ns",
         tcp("am-latency", 8),
         [(bare("bare socket", "tcp-latency"), Target(at_most=1.15))],
+    ),
+    Row(
+        "tcp-latency-peers",
+        "the same, against other libraries",
+        "ns",
+        tcp("am-latency", 8),
+        held_to(
+            NOT_ABOVE,
+            releases(open_mpi, "latency", 8, "tcp") + releases(ucx, "tag_lat", 8, "ns", 5000, "tcp"),
+        ),
+        needs=PEERS,
     ),
     Row(
         "tcp-put",
@@ -177,7 +195,7 @@ ROWS = [
         "8 ranks on 2 cores; Open MPI yields",
         "ns",
         weft_bench("barrier", conduit="shm", ranks=8, bound=False),
-        [(open_mpi("barrier", ranks=8), NOT_ABOVE)],
+        held_to(NOT_ABOVE, releases(open_mpi, "barrier", ranks=8)),
         needs=NEEDS_MPI,
     ),
     Row(

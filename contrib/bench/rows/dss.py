@@ -20,6 +20,8 @@ def rival(name: str, test: str, *args: str) -> Contender:
 
 
 def array(label: str, size: int) -> Row:
+    """msgpack-c takes seconds over the largest, at a fiftieth of the speed."""
+    slow = [(rival("msgpack-c", "array", str(size)), Target())] if size <= 1 << 20 else []
     return Row(
         f"dss-array-{label}",
         f"pack and unpack {size} bytes of int32",
@@ -27,7 +29,7 @@ def array(label: str, size: int) -> Row:
         weft("dss-array", "--size", str(size)),
         [
             (rival("two memcpys", "two-memcpys", str(size)), Target(at_least=0.7)),
-            (rival("msgpack-c", "array", str(size)), Target()),
+            *slow,
         ],
         needs=NEEDS,
     )

@@ -1,7 +1,7 @@
 """Strides, signals and small puts, each against the plainest way to do the same work."""
 
 from race import Contender, Row, Target, bare, weft_bench
-from rivals import NEEDS_MPI, open_mpi
+from rivals import NEEDS_MPI, open_mpi, releases
 
 WORDS = 1024 * 8  # the bytes of a strided put
 
@@ -51,7 +51,7 @@ ROWS = [
         "64-byte puts into attached memory, without WEFT_MORE; Open MPI sends",
         "Mmsg/s",
         bench("shm", "put-rate", 64, "--attached"),
-        [(open_mpi("rate", 64), Target(at_least=1))],
+        [(rival, Target(at_least=1)) for rival in releases(open_mpi, "rate", 64)],
         needs=NEEDS_MPI,
     ),
 ]

@@ -61,6 +61,7 @@ ROWS = [
         weft(test, memory, conduit),
         [(open_mpi(test, conduit), Target(at_most=share))],
         needs=NEEDS,
+        family=f"shmem-{test}-{conduit}-*",
     )
     for test, conduit, summary, share in RACES
     for memory in ("heap", "static")
@@ -71,6 +72,7 @@ ROWS = [
         "ns",
         weft("put-1m", memory, "shm"),
         [(weft("memcpy", memory, "shm", name="memcpy"), Target(at_most=1 / 0.95))],
+        family="shmem-put-1m-shm-*",
     )
     for memory in ("heap", "static")
 ]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from race import SOURCE, Contender, Row, Target, TrialError, built, job_command, output, two_cores
-from rivals import open_mpi_5
+from rivals import QUICK_START, open_mpi_5
 
 RANKS = 16
 ULFM = f"--with-ft ulfm -n {RANKS} --oversubscribe --bind-to none --mca mpi_yield_when_idle 1"
@@ -21,7 +21,7 @@ def ulfm_command() -> tuple[str, ...]:
     program = built("contrib/bench/recovery-mpi")
     source = str(SOURCE / "contrib/bench/recovery-mpi.c")
     output("cc", "-O2", f"-I{SOURCE}", "-o", program, source, *flags)
-    return (launcher, *ULFM.split(), program)
+    return (*QUICK_START, launcher, *ULFM.split(), program)
 
 
 def weft_command() -> tuple[str, ...]:
