@@ -341,6 +341,7 @@ static const struct {
     {"stale", a_long_never_runs_without_its_data, 0},
     {"next", late_transfers_miss_the_next_segment, 0},
     {"moved", a_long_is_refused_if_its_memory_has_gone, 0},
+    {"beside", a_long_for_a_region_outlives_the_segment, 0},
     {"later", a_flush_does_not_wait_for_a_later_one, WEFT_THREAD_SAFE},
     {"hidden", a_loss_does_not_hide_a_put_out_of_range, 0},
     {"stirred", held_requests_cannot_prolong_a_flush, 0},
@@ -358,7 +359,7 @@ int main(int argc, char **argv)
     size_t i = 0;
     while (argc == 2 && strcmp(corners[i].name, argv[1]) != 0)
         MUST(++i < COUNT(corners));
-    if (strcmp(corners[i].name, "moved") == 0)
+    if (strcmp(corners[i].name, "moved") == 0 || strcmp(corners[i].name, "beside") == 0)
         setenv("WEFT_MCA_conduit_credits", "1", 1);
     if (strcmp(corners[i].name, "slot") == 0)
         setenv("WEFT_MCA_conduit_transfers", "1", 1);

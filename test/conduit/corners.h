@@ -29,6 +29,7 @@ void release_waits_for_handlers(void);
 void a_long_never_runs_without_its_data(void);
 void late_transfers_miss_the_next_segment(void);
 void a_long_is_refused_if_its_memory_has_gone(void);
+void a_long_for_a_region_outlives_the_segment(void);
 void answers_reach_what_is_attached_next(void);
 void an_allocation_cannot_be_displaced(void);
 

@@ -171,6 +171,31 @@ void a_long_is_refused_if_its_memory_has_gone(void)
     MUST(count == 1);
 }
 
+/* With one credit, the header waits for rank 1 to come back. By then the data is in the region. */
+void a_long_for_a_region_outlives_the_segment(void)
+{
+    static uint8_t memory[2][sizeof pattern];
+    weft_ep_t *through = open_endpoint(on_pattern);
+    weft_region_t region = WEFT_REGION_INIT;
+    region.flags = WEFT_REGION_EXISTING | WEFT_REGION_UNMOVED;
+    region.address = memory[0];
+    region.size = sizeof pattern;
+    size_t offset;
+    OK(weft_segment_add(through, &region, NULL, &offset));
+    if (peer) {
+        while (!memory[0][0])
+            OK(weft_progress(w));
+        OK(weft_segment_attach(through, memory[1], sizeof pattern));
+    } else {
+        OK(weft_am_request_long(through, peer, HANDLER, NULL, 0, pattern, sizeof pattern, offset,
+                                WEFT_IMPLICIT, NULL));
+    }
+    meet_at("pipe");
+    OK(weft_quiesce(through, NULL));
+    OK(weft_flush(through));
+    MUST(count == (unsigned)peer);
+}
+
 /* Ranks leave a release at different times, so a quick one's request can find another still in it.
  */
 void answers_reach_what_is_attached_next(void)

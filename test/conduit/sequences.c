@@ -5,10 +5,10 @@
     "--mca conduit_credits 1 --mca conduit_transfers 1 --mca conduit_queue_size 1 "                \
     "--mca conduit_credit_bank 3 --mca conduit_credit_epoch 2 --mca conduit_spin_time 0us "
 
-static const char *const corners[] = {"destroy", "more",   "backlog", "try",   "stalls",
-                                      "release", "held",   "stale",   "fed",   "slot",
-                                      "range",   "armed",  "served",  "next",  "moved",
-                                      "later",   "hidden", "stirred", "during"};
+static const char *const corners[] = {"destroy", "more",   "backlog", "try",    "stalls",
+                                      "release", "held",   "stale",   "fed",    "slot",
+                                      "range",   "armed",  "served",  "next",   "moved",
+                                      "later",   "hidden", "stirred", "during", "beside"};
 
 START_TEST(corners_hold)
 {

@@ -172,11 +172,12 @@ static bool take_part(struct channel *channel, weft_msg_t *msg, struct frame *fr
 
 static bool take_message(struct channel *channel, struct frame *frame)
 {
+    weft_msg_t msg;
+    bool adds_up = read_message(frame, &msg);
     weft_refusal_t refusal = WEFT_REFUSAL_NONE;
     if (wire_type(frame->header) == WIRE_REQUEST_SPLIT)
-        refusal = split_take_outcome(channel);
-    weft_msg_t msg;
-    if (!read_message(frame, &msg))
+        refusal = split_take_outcome(channel, msg.offset);
+    if (!adds_up)
         refusal = WEFT_REFUSAL_LENGTH;
     if (frame->header & WIRE_PART)
         return !refusal && take_part(channel, &msg, frame);

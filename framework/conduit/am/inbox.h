@@ -28,7 +28,7 @@ struct inbox {
     /* See split.h. */
     uint64_t longs_stored;     /* split Longs whose data has arrived */
     uint64_t longs_run;        /* split Longs whose header has been handled */
-    uint64_t longs_void;       /* the data of Longs before this one is in a replaced segment */
+    uint64_t longs_void;       /* the segment was replaced after Longs before this one had begun */
     bool long_begun;           /* part of the next Long's data has arrived */
     struct list long_failures; /* oldest first */
 };

@@ -24,6 +24,11 @@ static struct long_failure *failure_at(struct inbox *inbox, struct list *node, u
     return failure->ordinal == ordinal ? failure : NULL;
 }
 
+static bool is_void(const struct channel *channel, uint64_t ordinal, uint64_t offset)
+{
+    return ordinal < channel->inbox->longs_void && segment_find(channel->ep, offset)->start == 0;
+}
+
 bool split_store(struct channel *channel, struct frame *frame)
 {
     const struct wire_data *head = frame_open(frame, sizeof *head);
@@ -33,7 +38,7 @@ bool split_store(struct channel *channel, struct frame *frame)
     if (!inbox)
         return true;
     const struct region *region = segment_find(channel->ep, head->offset);
-    bool failed_already = inbox->longs_stored < inbox->longs_void ||
+    bool failed_already = is_void(channel, inbox->longs_stored, head->offset) ||
                           failure_at(inbox, inbox->long_failures.prev, inbox->longs_stored);
     weft_refusal_t refusal = channel->ep->enabled
                                  ? region_refusal(region, head->segment, head->offset, frame->total)
@@ -57,14 +62,14 @@ bool split_store(struct channel *channel, struct frame *frame)
     return true;
 }
 
-weft_refusal_t split_take_outcome(struct channel *channel)
+weft_refusal_t split_take_outcome(struct channel *channel, uint64_t offset)
 {
     assert(split_has_arrived(channel));
     struct inbox *inbox = channel->inbox;
     uint64_t ordinal = inbox->longs_run++;
     struct long_failure *failure = failure_at(inbox, inbox->long_failures.next, ordinal);
     if (!failure)
-        return ordinal < inbox->longs_void ? WEFT_REFUSAL_SEGMENT : WEFT_REFUSAL_NONE;
+        return is_void(channel, ordinal, offset) ? WEFT_REFUSAL_SEGMENT : WEFT_REFUSAL_NONE;
     weft_refusal_t refusal = failure->refusal;
     list_remove(&failure->item.node);
     free(failure);

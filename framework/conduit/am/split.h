@@ -20,9 +20,12 @@ static inline bool split_has_arrived(const struct channel *channel)
  * Call this once for each header whose data has come. Returns why that data was not stored, or
  * WEFT_REFUSAL_NONE.
  */
-weft_refusal_t split_take_outcome(struct channel *channel);
+weft_refusal_t split_take_outcome(struct channel *channel, uint64_t offset);
 
-/* Refuses the Longs whose data has been stored so far, because the segment has been replaced. */
+/*
+ * Refuses the Longs whose data has been stored in the segment so far, because it has been replaced.
+ * Those for added regions are left alone.
+ */
 void split_void_all(weft_ep_t *ep);
 
 #endif
