@@ -1,4 +1,5 @@
-EXTRA_DIST += test/frozen/README.md test/frozen/app.c test/frozen/conduit.c test/frozen/notifier.c
+EXTRA_DIST += test/frozen/README.md test/frozen/app.c test/frozen/conduit.c test/frozen/notifier.c \
+	test/frozen/tuned.conf test/frozen/tuned.values test/frozen/typed.conf test/frozen/typed.values
 
 if HAVE_CHECK
 check_PROGRAMS += test/interface/frozen test/interface/growth test/interface/twins

@@ -9,6 +9,8 @@
 #define TODAYS_HEADERS "cp -R 'moved" INCLUDEDIR "' include"
 #define GIT "git -C \"$SOURCE\" "
 #define RELEASE GIT "log -1 --format=%H -- test/frozen/app.c"
+#define FIRST_HEADERS GIT "archive \"$(" RELEASE ")\" include | tar x"
+#define OLD_FILE "--mca mca_base_param_files old.conf"
 
 /* Commands that make include/. The last needs the project's history. */
 static const char *const headers[] = {
@@ -16,7 +18,7 @@ static const char *const headers[] = {
     TODAYS_HEADERS " && find include -name '*.h' | xargs sed -i -E "
                    "'/ struct_size;|^typedef struct weft_(param|field) /,/^}/ "
                    "s/^}/void *later; }/' && grep -rq 'later; } weft_options_t' include",
-    GIT "archive \"$(" RELEASE ")\" include | tar x",
+    FIRST_HEADERS,
 };
 
 START_TEST(the_examples_build_and_run)
@@ -54,15 +56,51 @@ START_TEST(the_examples_build_and_run)
 }
 END_TEST
 
+/* The frameworks that have no example in test/frozen, and how their suites are started. */
+static const char *const others[][2] = {
+    {"boot", "weft-run -n 2"}, {"dss", ""}, {"rml", ""}, {"routed", ""}};
+
+START_TEST(the_first_templates_conform)
+{
+    install_here();
+    assert_status(run("%s && mkdir -p .weft/components", FIRST_HEADERS), 0);
+    for (int i = 0; i < COUNT(others); i++) {
+        const char *framework = others[i][0];
+        assert_status(run(GIT "show \"$(%s):components/%s/template.c\" | sed s/TEMPLATE/frozen/g | "
+                              "cc -Iinclude " SANITIZERS " -shared -fPIC -xc - "
+                              "-o .weft/components/weft_%s_frozen.so" LINK,
+                          RELEASE, framework, framework),
+                      0);
+        assert_status(run("%s weft-check --light %s frozen", others[i][1], framework), 0);
+    }
+}
+END_TEST
+
+static const char *const files[] = {"typed", "tuned"};
+
+START_TEST(parameter_files_keep_their_meaning)
+{
+    setenv("FILE", files[_i], 1);
+    assert_status(run("cp \"$SOURCE/test/frozen/$FILE.conf\" old.conf"), 0);
+    assert_status(run("weft-info --check --mca mca_base_strict 1 " OLD_FILE), 0);
+    assert_status(run("weft-info --changed --parsable " OLD_FILE " | grep :value: | "
+                      "grep -v param_files | cut -d: -f5,7- | LC_ALL=C sort | "
+                      "diff \"$SOURCE/test/frozen/$FILE.values\" - >&2"),
+                  0);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
-    int count = COUNT(headers);
     /* NOLINTNEXTLINE(cert-env33-c): the test's own command */
-    if (system(RELEASE " 2>/dev/null | grep -q .") != 0) {
-        puts("The first release's headers are not tested: this is no git checkout.");
-        count--;
-    }
+    const bool has_history = system(RELEASE " 2>/dev/null | grep -q .") == 0;
     Suite *suite = suite_create("frozen");
-    tcase_add_loop_test(test_case(suite, "frozen"), the_examples_build_and_run, 0, count);
+    TCase *tests = test_case(suite, "frozen");
+    tcase_add_loop_test(tests, the_examples_build_and_run, 0, COUNT(headers) - !has_history);
+    tcase_add_loop_test(tests, parameter_files_keep_their_meaning, 0, COUNT(files));
+    if (has_history)
+        tcase_add_test(tests, the_first_templates_conform);
+    else
+        puts("The first release's headers and templates are not tested: this is no git checkout.");
     return suite;
 }
