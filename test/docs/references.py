@@ -16,6 +16,7 @@ NAME = re.compile(r"\b(?:weft_[a-z0-9_]*[a-z0-9]|WEFT_(?!MCA_|CLI_MCA_|CC\b|CXX\
 PARAMETER = re.compile(
     r"(?:`|--mca |WEFT_MCA_)((?:mca|boot|conduit|coll|rml|routed|notifier|dss)_[a-z0-9_]*[a-z0-9])[`= ]"
 )
+NUMBER = re.compile(r"\d+(?:\.\d+)*")
 COMMON = re.compile(r".*_(priority|base_verbose)")  # which the reference does not repeat
 
 
@@ -57,10 +58,23 @@ class Checker:
                 yield from (f"{page.at(block.line)}: {fault}" for fault in self.bad_parameters(block.text))
 
 
+def uncited_figures() -> list[str]:
+    """The README's table of figures may hold only numbers that docs/performance.md has."""
+    section = (ROOT / "README.md").read_text(encoding="utf-8").split("## Figures")[1].split("## ")[0]
+    cells = [cell for row in section.splitlines() for cell in row.split("|")[2:]]
+    cited = set(NUMBER.findall((ROOT / "docs/performance.md").read_text(encoding="utf-8")))
+    return [
+        f"README.md has the figure {number}, which performance.md lacks"
+        for number in NUMBER.findall(" ".join(cells))
+        if number not in cited
+    ]
+
+
 def main() -> int:
     checker = Checker()
     found = [fault for page in checker.pages.values() for fault in checker.faults(page)]
     found += [f"README.md does not link to {path.name}" for path in checker.pages.keys() - checker.linked]
+    found += uncited_figures()
     print(*found, f"{len(checker.pages)} pages, {len(found)} bad references", sep="\n")
     return 1 if found else 0
 

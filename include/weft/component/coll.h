@@ -69,14 +69,14 @@ typedef struct weft_plan {
 
     /*
      * A call works in place if these are equal, or one is this member's block of the other. Members
-     * may differ in that. `src` is never written unless it is `dst`. A
-     * broadcast uses `dst` alone.
+     * may differ in that. `src` is never written unless it is `dst`. A broadcast uses `dst` alone.
+     * A buffer that the public call ignores, such as `dst` away from a reduce's root, has no bytes.
      */
     weft_spot_t src;
     weft_spot_t dst;
 
     /*
-     * For the two V kinds, by member. ALLGATHERV has only `dst_offsets`, which is shared and has
+     * For the two V kinds, in bytes, by member. ALLGATHERV has only `dst_offsets`, which is shared and has
      * one more entry, for the end.
      */
     const size_t *src_sizes;
@@ -108,12 +108,13 @@ typedef struct weft_coll_ops {
 
 /*
  * The steps, which run in the order in which they are added. A send only begins, and its bytes must
- * not change until after a wait; a plan ends with one. Every other step ends before the next. One
- * member's sends to another meet that one's receiving steps in order, and must have the same sizes.
- * A send may last until its receiver has reached that step, so a plan must allow for that.
+ * not change until after weft_plan_wait; the framework adds the last wait. Every other step ends
+ * before the next. One member's sends to another meet that one's receiving steps in order, and must
+ * have the same sizes. A send may last until its receiver has reached that step, so a plan must
+ * allow for that.
  *
- * Members are indices in the plan's group. A step that is out of bounds, or for which there is no
- * memory, fails the call afterwards.
+ * Members are indices in the plan's group, and never `self`. A step that is out of bounds, or for
+ * which there is no memory, fails the call afterwards.
  */
 WEFT_API void weft_plan_send(const weft_plan_t *plan, int member, weft_spot_t from, size_t size);
 WEFT_API void weft_plan_wait(const weft_plan_t *plan);
