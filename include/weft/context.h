@@ -126,8 +126,7 @@ WEFT_API weft_status_t weft_progress(weft_t *w);
 /*
  * Makes progress, spinning and then sleeping, until something happens that the program can see: a
  * callback ran, a handle completed, a call that got WEFT_ERR_AGAIN can go on, or weft_wake was
- * called. Returns at once if that happened since it last returned on this thread. Otherwise
- * WEFT_ERR_TIMEOUT.
+ * called. Returns at once if that happened since this thread's last wait. Else WEFT_ERR_TIMEOUT.
  *
  * Unless a loss callback is set (see weft_on_peer_lost), it returns WEFT_ERR_PEER_LOST once for
  * each lost peer, and from every wait without a timeout once no other rank is left. So does

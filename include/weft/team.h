@@ -8,10 +8,9 @@
  * disabled, and has no segment.
  *
  * A team is broken once a member is lost (WEFT_ERR_PEER_LOST) or it is revoked (WEFT_ERR_REVOKED).
- * Its collectives then fail, and so do weft_ep_split, weft_segment_alloc, weft_segment_add and
- * weft_quiesce. Messages and transfers among its survivors still work. So do weft_ep_agree,
- * weft_ep_shrink, weft_segment_release, weft_segment_remove and weft_ep_destroy, which are then
- * collective among the survivors.
+ * Its collectives then fail, and so do weft_ep_split, weft_quiesce and the calls that add memory.
+ * Messages and transfers among its survivors still work. So do weft_ep_agree, weft_ep_shrink,
+ * weft_ep_destroy and the calls that give memory up, which are collective among the survivors.
  */
 #ifndef WEFT_TEAM_H
 #define WEFT_TEAM_H
