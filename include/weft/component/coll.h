@@ -76,8 +76,8 @@ typedef struct weft_plan {
     weft_spot_t dst;
 
     /*
-     * For the two V kinds, in bytes, by member. ALLGATHERV has only `dst_offsets`, which is shared and has
-     * one more entry, for the end.
+     * For the two V kinds, in bytes, by member. ALLGATHERV has only `dst_offsets`, which is shared
+     * and has one more entry, for the end.
      */
     const size_t *src_sizes;
     const size_t *src_offsets;
