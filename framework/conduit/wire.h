@@ -30,6 +30,7 @@
 #define WIRE_PART 0x200U       /* a wire_part comes first */
 #define WIRE_STALLED 0x400U    /* this frame spent its sender's last credit */
 #define WIRE_PLAIN_MASK 0xFFEU /* all zero in a whole Short or Medium, request or reply */
+#define WIRE_NARGS_MASK (0x1FU << WIRE_NARGS_SHIFT)
 
 /* Flags of a transfer. rma/posted.h explains the first two. */
 #define WIRE_POSTED 0x1000U  /* it has no token, and WIRE_APPLIED confirms it */

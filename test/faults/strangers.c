@@ -161,18 +161,18 @@ static void publish_noise(struct ring *ring, uint64_t *seed)
 {
     struct cursor cursor = cursor_at_start(ring, &(struct shape){.queue = 65536});
     for (int left = 100; left;) {
-        if (!cursor.next->word) {
+        if (!cursor_next(&cursor)->word) {
             uint64_t tags[] = {IN_BULK, 1 + next_random(seed) % MAX_INLINE, next_random(seed)};
-            struct extent *extent = (struct extent *)cursor.next->frame;
+            struct extent *extent = (struct extent *)cursor_next(&cursor)->frame;
             extent->offset = next_random(seed) >> next_random(seed) % 64 << 6;
             extent->size = next_random(seed) >> next_random(seed) % 64;
             uint64_t tag = tags[next_random(seed) % 3];
-            cursor.next->word = (next_random(seed) & HEADER_MASK) | tag << WEFT_FRAME_HEADER_BITS;
+            cursor_next(&cursor)->word =
+                (next_random(seed) & HEADER_MASK) | tag << WEFT_FRAME_HEADER_BITS;
             left--;
         }
-        size_t size = (cursor.next->word >> WEFT_FRAME_HEADER_BITS) - 1;
-        cursor_move(&cursor,
-                    cursor_after(&cursor, size <= MAX_INLINE ? size : sizeof(struct extent)));
+        size_t size = (cursor_next(&cursor)->word >> WEFT_FRAME_HEADER_BITS) - 1;
+        cursor.passed = cursor_after(&cursor, size <= MAX_INLINE ? size : sizeof(struct extent));
     }
 }
 

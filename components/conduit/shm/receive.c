@@ -35,7 +35,7 @@ void inlet_deactivate(struct inlet *in)
 
 static inline bool has_frame(const struct cursor *cursor, uint64_t *word)
 {
-    *word = atomic_load_explicit(&cursor->next->word, memory_order_acquire);
+    *word = atomic_load_explicit(&cursor_next(cursor)->word, memory_order_acquire);
     return *word;
 }
 
@@ -43,7 +43,7 @@ static inline void release_room(struct inlet *in)
 {
     struct ring *ring = in->end.cursor.ring;
     atomic_store_explicit(&ring->taken, in->end.cursor.passed, memory_order_release);
-    if (UNLIKELY(must_wake(&ring->sender_flags)))
+    if (UNLIKELY(is_flagged(&ring->sender_flags)) && must_wake(&ring->sender_flags))
         end_wake(&in->end);
     if (UNLIKELY(in->end.cursor.passed >= in->fenced_until)) {
         ring->receiver_flags = 0;
@@ -53,17 +53,17 @@ static inline void release_room(struct inlet *in)
 
 static void take_from_bulk(struct end *end, uint64_t word)
 {
-    static struct record never_published;
     struct cursor *cursor = &end->cursor;
     weft_conduit_t *conduit = end->shm->conduit;
-    const struct extent extent = *(const volatile struct extent *)cursor->next->frame;
+    struct record *record = cursor_next(cursor);
+    const struct extent extent = *(const volatile struct extent *)record->frame;
     if (word >> WEFT_FRAME_HEADER_BITS != IN_BULK || extent.offset % LINE ||
         extent.offset > cursor->shape.bulk || extent.size > cursor->shape.bulk - extent.offset) {
         weft_conduit_lost(conduit, end->rank, "it wrote a frame that lies outside its ring");
-        cursor->next = &never_published;
+        record->word = 0; /* nothing more is read from this ring */
         return;
     }
-    cursor_move(cursor, cursor_after(cursor, sizeof extent));
+    cursor->passed = cursor_after(cursor, sizeof extent);
     weft_conduit_deliver(conduit, end->rank, word & HEADER_MASK,
                          cursor_bulk(cursor) + extent.offset, extent.size);
     atomic_store_explicit(&cursor->ring->bulk_taken, extent.end, memory_order_release);
@@ -74,11 +74,11 @@ static inline size_t inline_size(uint64_t word)
     return (size_t)(word >> WEFT_FRAME_HEADER_BITS) - 1;
 }
 
-static inline void take_inline(struct end *end, weft_conduit_t *conduit, uint64_t word)
+static inline void take_inline(struct end *end, weft_conduit_t *conduit, struct record *record,
+                               uint64_t word)
 {
-    uint8_t *frame = end->cursor.next->frame;
-    cursor_move(&end->cursor, cursor_after(&end->cursor, inline_size(word)));
-    weft_conduit_deliver(conduit, end->rank, word & HEADER_MASK, frame, inline_size(word));
+    end->cursor.passed = cursor_after(&end->cursor, inline_size(word));
+    weft_conduit_deliver(conduit, end->rank, word & HEADER_MASK, record->frame, inline_size(word));
 }
 
 OUT_OF_LINE static void take_large(struct end *end, uint64_t word)
@@ -87,8 +87,9 @@ OUT_OF_LINE static void take_large(struct end *end, uint64_t word)
         take_from_bulk(end, word);
         return;
     }
-    __builtin_prefetch(end->cursor.next->frame + inline_size(word) - 1);
-    take_inline(end, end->shm->conduit, word);
+    struct record *record = cursor_next(&end->cursor);
+    __builtin_prefetch(record->frame + inline_size(word) - 1);
+    take_inline(end, end->shm->conduit, record, word);
 }
 
 OUT_OF_LINE static void take_batch(struct inlet *in, uint64_t word)
@@ -101,14 +102,16 @@ OUT_OF_LINE static void take_batch(struct inlet *in, uint64_t word)
      */
     const struct outlet *out = end->shm->pairs[end->rank].out;
     if (out && inline_size(word) <= ONE_LINE)
-        prefetch_for_writing(out->end.cursor.next);
+        prefetch_for_writing(cursor_next(&out->end.cursor));
     unsigned left = BATCH;
+    struct record *record = cursor_next(&end->cursor);
     do {
-        if (UNLIKELY(inline_size(word) > ONE_LINE))
+        if (UNLIKELY(inline_size(word) > ONE_CELL) && inline_size(word) > ONE_LINE)
             take_large(end, word);
         else
-            take_inline(end, conduit, word);
-    } while (--left && has_frame(&end->cursor, &word));
+            take_inline(end, conduit, record, word);
+        record = cursor_next(&end->cursor);
+    } while (--left && (word = atomic_load_explicit(&record->word, memory_order_acquire)));
     release_room(in);
 }
 

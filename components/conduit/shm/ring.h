@@ -33,11 +33,16 @@
 
 #include <stdatomic.h>
 
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
 #define LINE 64
 #define APART 128 /* separates fields with different writers: processors fetch lines in pairs */
 #define CELL 16   /* records start at multiples of this */
 
-#define ONE_LINE (LINE - sizeof(struct record)) /* the largest frame that fits in one line */
+/* The largest frames that fit in one cell, and in one line. */
+#define ONE_CELL (CELL - sizeof(struct record))
+#define ONE_LINE (LINE - sizeof(struct record))
 #define MAX_INLINE (ONE_LINE + 7 * (size_t)LINE)
 #define OVERHANG (MAX_INLINE + sizeof(struct record))
 
@@ -85,7 +90,6 @@ static inline size_t ring_size(const struct shape *shape)
 
 /* One side's position in a ring. */
 struct cursor {
-    struct record *next;
     uint64_t passed; /* total bytes of the queue that this side has passed */
     uint64_t mask;
     struct ring *ring;
@@ -94,7 +98,7 @@ struct cursor {
 
 static inline struct cursor cursor_at_start(struct ring *ring, const struct shape *shape)
 {
-    return (struct cursor){(struct record *)ring->queue, 0, shape->queue - 1, ring, *shape};
+    return (struct cursor){0, shape->queue - 1, ring, *shape};
 }
 
 static inline struct record *cursor_record(const struct cursor *cursor, uint64_t position)
@@ -108,15 +112,16 @@ static inline struct record *cursor_record(const struct cursor *cursor, uint64_t
  */
 static inline uint64_t cursor_after(const struct cursor *cursor, size_t size)
 {
+    if (LIKELY(size <= ONE_CELL))
+        return cursor->passed + CELL;
     size_t length = sizeof(struct record) + size;
-    uint64_t padding = length <= CELL ? CELL - 1 : length <= LINE / 2 ? LINE / 2 - 1 : LINE - 1;
+    uint64_t padding = length <= LINE / 2 ? LINE / 2 - 1 : LINE - 1;
     return ((cursor->passed + length - 1) | padding) + 1;
 }
 
-static inline void cursor_move(struct cursor *cursor, uint64_t position)
+static inline struct record *cursor_next(const struct cursor *cursor)
 {
-    cursor->passed = position;
-    cursor->next = cursor_record(cursor, position);
+    return cursor_record(cursor, cursor->passed);
 }
 
 static inline uint8_t *cursor_bulk(const struct cursor *cursor)
@@ -134,12 +139,17 @@ static inline void prefetch_for_writing(const void *address)
 #endif
 }
 
-/* Call after a store that the other side may be waiting for. Returns whether to wake that side. */
-static inline bool must_wake(_Atomic uint32_t *flags)
+/* Call after a store that the other side may be waiting for. Returns whether it has set a flag. */
+static inline bool is_flagged(const _Atomic uint32_t *flags)
 {
     atomic_signal_fence(memory_order_seq_cst);
-    return atomic_load_explicit(flags, memory_order_relaxed) &&
-           atomic_fetch_and(flags, FENCE) & AWAY;
+    return atomic_load_explicit(flags, memory_order_relaxed);
+}
+
+/* Call if it has. Returns whether to wake that side. */
+static inline bool must_wake(_Atomic uint32_t *flags)
+{
+    return atomic_fetch_and(flags, FENCE) & AWAY;
 }
 
 #endif

@@ -20,10 +20,10 @@ static inline void copy_small(uint8_t *to, const uint8_t *from, size_t size)
             memcpy(to + size - 32, from + size - 32, 16);
         }
         memcpy(to + size - 16, from + size - 16, 16);
-    } else if (size >= 8) {
+    } else if (size > 8) {
         memcpy(to, from, 8);
         memcpy(to + size - 8, from + size - 8, 8);
-    } else if (size >= 4) {
+    } else if (LIKELY(size >= 4)) {
         memcpy(to, from, 4);
         memcpy(to + size - 4, from + size - 4, 4);
     } else if (size) {
@@ -35,21 +35,20 @@ static inline void copy_small(uint8_t *to, const uint8_t *from, size_t size)
 
 OUT_OF_LINE static weft_status_t wake_receiver(const struct outlet *out)
 {
-    end_wake(&out->end);
+    if (must_wake(&out->end.cursor.ring->receiver_flags))
+        end_wake(&out->end);
     return WEFT_OK;
 }
 
-static inline weft_status_t publish(struct outlet *out, uint64_t header, uint64_t tag,
-                                    uint64_t after)
+static inline weft_status_t publish(struct outlet *out, struct record *record, uint64_t header,
+                                    uint64_t tag, uint64_t after)
 {
     struct cursor *cursor = &out->end.cursor;
     assert(after < out->cleared); /* the receiver will poll the word there, so it must be zero */
-    atomic_store_explicit(&cursor->next->word, header | tag << WEFT_FRAME_HEADER_BITS,
+    atomic_store_explicit(&record->word, header | tag << WEFT_FRAME_HEADER_BITS,
                           memory_order_release);
-    cursor_move(cursor, after);
-    if (UNLIKELY(must_wake(&cursor->ring->receiver_flags)))
-        return wake_receiver(out);
-    return WEFT_OK;
+    cursor->passed = after;
+    return UNLIKELY(is_flagged(&cursor->ring->receiver_flags)) ? wake_receiver(out) : WEFT_OK;
 }
 
 /*
@@ -78,22 +77,21 @@ static bool has_room(const struct outlet *out, uint64_t after, size_t bulk)
 }
 
 /*
- * Zeroes the record word at `position` and some after it, as far as they are free. The first cell
- * of each line is zeroed first, so that the lines are fetched in parallel. Sends then find them
- * cached.
+ * Zeroes the record word at `position` and some after it, as far as they are free. Sends then find
+ * those lines cached.
  */
 static void clear_past(struct outlet *out, uint64_t position)
 {
     if (position < out->cleared)
         return;
-    const struct cursor cursor = out->end.cursor;
-    uint64_t from = out->cleared;
+    const struct cursor *cursor = &out->end.cursor;
     uint64_t to = MIN(position / LINE * LINE + CLEARED_AT_ONCE, queue_limit(out));
-    for (uint64_t first = from; first < from + LINE; first += CELL) {
-        for (uint64_t cell = first; cell < to; cell += LINE)
-            atomic_store_explicit(&cursor_record(&cursor, cell)->word, 0, memory_order_relaxed);
+    while (out->cleared < to) {
+        uint64_t end = MIN(to, (out->cleared | cursor->mask) + 1);
+        memset(cursor_record(cursor, out->cleared), 0, end - out->cleared);
+        out->cleared = end;
     }
-    out->cleared = to;
+    out->quick_until = out->cleared - MIN(out->cleared, QUICK_REACH);
 }
 
 static weft_status_t make_room(struct outlet *out, uint64_t after, size_t bulk)
@@ -129,8 +127,9 @@ static weft_status_t send_inline(struct outlet *out, uint64_t header, const void
     weft_status_t status = make_room(out, after, 0);
     if (status)
         return status;
-    copy_parts(out->end.cursor.next->frame, head, head_size, body, body_size);
-    return publish(out, header, size + 1, after);
+    struct record *record = cursor_next(&out->end.cursor);
+    copy_parts(record->frame, head, head_size, body, body_size);
+    return publish(out, record, header, size + 1, after);
 }
 
 /*
@@ -162,9 +161,10 @@ static weft_status_t send_in_bulk(struct outlet *out, uint64_t header, const voi
     copy_parts(cursor_bulk(cursor) + offset, head, head_size, body, body_size);
     out->offset = offset + padded;
     out->bulk_passed += used;
-    *(struct extent *)cursor->next->frame = (struct extent){offset, size, out->bulk_passed};
+    struct record *record = cursor_next(cursor);
+    *(struct extent *)record->frame = (struct extent){offset, size, out->bulk_passed};
     plan_prefetch(out, padded);
-    return publish(out, header, IN_BULK, after);
+    return publish(out, record, header, IN_BULK, after);
 }
 
 /* Once the queue is half full, all but small frames go in the bulk, so that a backlog fits. */
@@ -189,17 +189,29 @@ OUT_OF_LINE static weft_status_t send_slowly(struct outlet *out, uint64_t header
     return status;
 }
 
-static inline weft_status_t send_frame(struct outlet *out, uint64_t header, const void *head,
-                                       size_t head_size, const void *body, size_t body_size)
+ALWAYS_INLINE weft_status_t send_quickly(struct outlet *out, uint64_t header, const void *head,
+                                         size_t head_size, const void *body, size_t body_size)
 {
     const struct cursor *cursor = &out->end.cursor;
     size_t size = head_size + body_size;
-    if (UNLIKELY(size > MAX_QUICK || cursor->passed + QUICK_REACH >= out->cleared))
+    struct record *record = cursor_next(cursor);
+    uint64_t after = cursor_after(cursor, size);
+    copy_small(record->frame, head, head_size);
+    copy_small(record->frame + head_size, body, body_size);
+    return publish(out, record, header, size + 1, after);
+}
+
+/* The compiler makes a copy of send_quickly for a frame of one cell, which then has few tests. */
+ALWAYS_INLINE weft_status_t send_frame(struct outlet *out, uint64_t header, const void *head,
+                                       size_t head_size, const void *body, size_t body_size)
+{
+    size_t size = head_size + body_size;
+    if (UNLIKELY(out->end.cursor.passed >= out->quick_until))
         return send_slowly(out, header, head, head_size, body, body_size);
-    uint8_t *frame = cursor->next->frame;
-    copy_small(frame, head, head_size);
-    copy_small(frame + head_size, body, body_size);
-    return publish(out, header, size + 1, cursor_after(cursor, size));
+    if (LIKELY(size <= ONE_CELL))
+        return send_quickly(out, header, head, head_size, body, body_size);
+    return size <= MAX_QUICK ? send_quickly(out, header, head, head_size, body, body_size)
+                             : send_slowly(out, header, head, head_size, body, body_size);
 }
 
 OUT_OF_LINE static weft_status_t send_with_head(struct outlet *out, uint64_t header,
@@ -213,8 +225,8 @@ OUT_OF_LINE static weft_status_t send_with_head(struct outlet *out, uint64_t hea
 weft_status_t outlet_send(void *link, uint64_t header, const void *head, size_t head_size,
                           const void *body, size_t body_size)
 {
-    return head_size ? send_with_head(link, header, head, head_size, body, body_size)
-                     : send_frame(link, header, NULL, 0, body, body_size);
+    return UNLIKELY(head_size) ? send_with_head(link, header, head, head_size, body, body_size)
+                               : send_frame(link, header, NULL, 0, body, body_size);
 }
 
 bool outlets_set_away(struct shm *shm, int *timeout_ms)

@@ -17,7 +17,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define OUT_OF_LINE __attribute__((noinline))
 
 #define RETRY_MS 1 /* between retries, when no descriptor signals readiness */
@@ -68,9 +68,10 @@ struct end {
 /* The sending end. */
 struct outlet {
     struct end end;
-    uint64_t cleared;    /* the words of the cells from cursor.passed to here are zero */
-    uint64_t taken;      /* the receiver's counter, as last read */
-    uint64_t bulk_taken; /* the receiver's bulk counter, as last read */
+    uint64_t cleared;     /* the words of the cells from cursor.passed to here are zero */
+    uint64_t quick_until; /* a small record that starts before this lies within those */
+    uint64_t taken;       /* the receiver's counter, as last read */
+    uint64_t bulk_taken;  /* the receiver's bulk counter, as last read */
     uint64_t bulk_passed;
     size_t offset; /* where the next frame goes in the bulk */
     struct address address;

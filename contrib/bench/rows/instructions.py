@@ -94,10 +94,10 @@ ROWS = [
         needs={"valgrind": "valgrind"},
     )
     for name, summary, measure, limit in (
-        ("send", "an 8-byte request", per_send, 128),
+        ("send", "an 8-byte request", per_send, 100),
         ("send-safe", "the same with WEFT_THREAD_SAFE", lambda: per_send("safe"), 200),
-        ("receive", "polling for and running it", lambda: per_message("send", 1, "weft_progress"), 149),
-        ("reply", "an 8-byte reply", lambda: per_message("reply", 1, "weft_am_reply"), 151),
+        ("receive", "polling for and running it", lambda: per_message("send", 1, "weft_progress"), 100),
+        ("reply", "an 8-byte reply", lambda: per_message("reply", 1, "weft_am_reply"), 128),
         ("put", "an 8-byte put", per_put, 60),
         ("put-safe", "the same with WEFT_THREAD_SAFE", lambda: per_store("safe"), 100),
         ("put-region", "what it takes more in an added region", per_put_in_region, 10),

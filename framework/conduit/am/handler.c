@@ -122,7 +122,7 @@ static void dispatch(struct channel *channel, weft_msg_t *msg, const struct fram
     const struct handler *handler = &ep->handlers[msg->handler];
     if (!ep->enabled)
         refusal = ep->revoked_here ? WEFT_REFUSAL_REVOKED : WEFT_REFUSAL_ENDPOINT;
-    else if (!msg->handler || !handler->fn)
+    else if (!handler->fn)
         refusal = WEFT_REFUSAL_HANDLER;
     else if (!refusal && msg->kind == WEFT_KIND_LONG)
         refusal = long_refusal(ep, wire_type(body->header), msg);
@@ -207,8 +207,8 @@ static bool take_refusal(struct channel *channel, struct frame *frame)
         .is_request = head->is_request,
     };
     channel->stats.refusals_received++;
-    if (ep->enabled && ep->handlers[0].fn) {
-        run(channel, &ep->handlers[0], &msg);
+    if (ep->enabled && ep->on_refusal.fn) {
+        run(channel, &ep->on_refusal, &msg);
     } else {
         weft_status_t status =
             msg.refusal == WEFT_REFUSAL_REVOKED ? WEFT_ERR_REVOKED : WEFT_ERR_REFUSED;

@@ -21,7 +21,7 @@ static void set_handler(weft_ep_t *ep, unsigned id, struct handler handler)
     REPLICAS_EACH(each, ep)
     {
         REPLICA_LOCKED(each);
-        each->handlers[id] = handler;
+        *(id ? &each->handlers[id] : &each->on_refusal) = handler;
     }
 }
 

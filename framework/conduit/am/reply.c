@@ -94,7 +94,7 @@ ALWAYS_INLINE weft_status_t send_plain(weft_msg_t *msg, struct channel *channel,
     if (LIKELY(!status)) {
         credit_repay(&channel->ep->bank, &channel->loan);
         delivery_of(msg)->reply_to = NULL;
-        count_traffic(channel->stats.replies_sent, KIND_OF_SIZE(size), size);
+        count_message(channel->stats.replies_sent, size);
         return WEFT_OK;
     }
     return status == WEFT_ERR_AGAIN ? reply_without_room(msg, header, args, data, size)

@@ -210,18 +210,6 @@ OUT_OF_LINE static weft_status_t request_slowly(weft_ep_t *ep, int rank, unsigne
 }
 
 /*
- * Called when the component has no room. It takes few arguments, because the fast path must keep
- * them all across its call of `send`.
- */
-OUT_OF_LINE static weft_status_t request_without_room(struct channel *channel, uint64_t header,
-                                                      const uint32_t *args, const void *data,
-                                                      size_t size, unsigned flags)
-{
-    return request_slowly(channel->ep, channel->peer->rank, wire_handler(header), args,
-                          wire_nargs(header), data, size, flags);
-}
-
-/*
  * The fast path makes every check of the slow one, and leaves to it all that is rare, such as
  * spending the last credit.
  */
@@ -229,23 +217,60 @@ ALWAYS_INLINE bool is_plain(const struct worker *worker, const struct channel *c
                             const uint32_t *args, unsigned nargs, const void *data, size_t size,
                             unsigned flags)
 {
-    return size < carrier->gate.fast_limit && carrier->window.available > 1 &&
-           !(flags & ~WEFT_TRY) && am_is_plain(id, args, nargs, data, size) &&
-           list_empty(&worker->bundles);
+    return LIKELY(size < carrier->gate.fast_limit) && LIKELY(carrier->window.available > 1) &&
+           LIKELY(!(flags & ~WEFT_TRY)) && LIKELY(list_empty(&worker->bundles)) &&
+           am_is_plain(id, args, nargs, data, size);
 }
 
-ALWAYS_INLINE void count_plain(struct channel *own, struct channel *carrier, size_t size)
+/*
+ * What the slow path needs if the component has no room. A store to the stack costs a third of what
+ * it takes to keep a value in a register across the call of `send`.
+ */
+struct attempt {
+    struct channel *own;
+    uint64_t header;
+    const void *data;
+    size_t size;
+};
+
+/* Counts the request first, so that nothing is left to do when `send` succeeds. */
+ALWAYS_INLINE weft_status_t send_plain(const struct attempt *attempt, struct channel *carrier,
+                                       const uint32_t *args, unsigned nargs)
 {
+    const struct attempt made = *attempt;
     carrier->window.available--;
-    count_traffic(own->stats.requests_sent, KIND_OF_SIZE(size), size);
+    count_message(made.own->stats.requests_sent, made.size);
+    return carrier->gate.send(carrier->gate.link, made.header, args, nargs * sizeof *args,
+                              made.data, made.size);
 }
 
-/* Ends the locked fast path, after the component has not taken the frame. */
-OUT_OF_LINE static weft_status_t leave_unsent(struct channel *channel, weft_status_t status)
+/* Undoes send_plain after a failure, and releases the lock if the fast path took it. */
+OUT_OF_LINE static weft_status_t take_back(const struct attempt *attempt, weft_status_t status,
+                                           const uint32_t *args, unsigned flags)
 {
-    status = outbox_lose_on_fault(channel->peer, status);
-    loop_leave_after_send(endpoint_loop(channel->ep));
-    return status;
+    struct channel *own = attempt->own;
+    weft_ep_t *ep = own->ep;
+    int rank = own->peer->rank;
+    weft_traffic_t *sent = &own->stats.requests_sent[KIND_OF_SIZE(attempt->size)];
+    sent->messages--;
+    sent->bytes -= attempt->size;
+    own->carrier->window.available++;
+    status = outbox_lose_on_fault(own->peer, status);
+    if (ep->locked_ranks)
+        loop_leave_after_send(endpoint_loop(ep));
+    if (status != WEFT_ERR_AGAIN)
+        return status;
+    return request_slowly(ep, rank, wire_handler(attempt->header), args,
+                          wire_nargs(attempt->header), attempt->data, attempt->size, flags);
+}
+
+/* Leaves the locked fast path for the slow one. */
+OUT_OF_LINE static weft_status_t request_unlocked(weft_ep_t *ep, int rank, unsigned id,
+                                                  const uint32_t *args, unsigned nargs,
+                                                  const void *data, size_t size, unsigned flags)
+{
+    loop_leave(endpoint_loop(ep));
+    return request_slowly(ep, rank, id, args, nargs, data, size, flags);
 }
 
 /* The fast path of a lane, and of a threaded context. */
@@ -253,47 +278,62 @@ ALWAYS_INLINE weft_status_t request_locked(weft_ep_t *ep, int rank, unsigned id,
                                            const uint32_t *args, unsigned nargs, const void *data,
                                            size_t size, unsigned flags)
 {
-    struct worker *worker = ep->worker;
-    weft_loop_t *loop = worker->loop;
-    if (UNLIKELY(!loop_enter(loop)))
+    if (UNLIKELY((unsigned)rank >= ep->locked_ranks || !loop_enter(endpoint_loop(ep))))
         return request_slowly(ep, rank, id, args, nargs, data, size, flags);
     struct channel *own = ep->channels[(unsigned)rank];
-    if (UNLIKELY(!own || !is_plain(worker, own->carrier, id, args, nargs, data, size, flags))) {
-        loop_leave(loop);
+    if (UNLIKELY(!own || !is_plain(ep->worker, own->carrier, id, args, nargs, data, size, flags)))
+        return request_unlocked(ep, rank, id, args, nargs, data, size, flags);
+    struct attempt attempt = {own, ep->header | wire_am(id, nargs), data, size};
+    weft_status_t status = send_plain(&attempt, own->carrier, args, nargs);
+    return LIKELY(!status) ? loop_leave_after_send(endpoint_loop(attempt.own->ep))
+                           : take_back(&attempt, status, args, flags);
+}
+
+ALWAYS_INLINE weft_status_t request_quickly(weft_ep_t *ep, int rank, unsigned id,
+                                            const uint32_t *args, unsigned nargs, const void *data,
+                                            size_t size, unsigned flags)
+{
+    if (UNLIKELY(!ep))
         return request_slowly(ep, rank, id, args, nargs, data, size, flags);
-    }
-    const struct gate *gate = &own->carrier->gate;
-    uint64_t header = ep->header | wire_am(id, nargs);
-    weft_status_t status = gate->send(gate->link, header, args, nargs * sizeof *args, data, size);
-    if (LIKELY(!status)) {
-        count_plain(own, own->carrier, size);
-        return loop_leave_after_send(loop);
-    }
-    status = leave_unsent(own, status);
-    return status == WEFT_ERR_AGAIN ? request_without_room(own, header, args, data, size, flags)
-                                    : status;
+    if ((unsigned)rank >= ep->fast_ranks)
+        return request_locked(ep, rank, id, args, nargs, data, size, flags);
+    struct channel *channel = ep->channels[(unsigned)rank];
+    if (UNLIKELY(!channel || !is_plain(ep->worker, channel, id, args, nargs, data, size, flags)))
+        return request_slowly(ep, rank, id, args, nargs, data, size, flags);
+    struct attempt attempt = {channel, ep->header | wire_am(id, nargs), data, size};
+    weft_status_t status = send_plain(&attempt, channel, args, nargs);
+    return LIKELY(!status) ? WEFT_OK : take_back(&attempt, status, args, flags);
+}
+
+/* A Short, a Medium and the rest each have a copy, which saves only the registers that it needs. */
+OUT_OF_LINE static weft_status_t request_args(weft_ep_t *ep, int rank, unsigned id,
+                                              const uint32_t *args, unsigned nargs)
+{
+    return request_quickly(ep, rank, id, args, nargs, NULL, 0, 0);
+}
+
+OUT_OF_LINE static weft_status_t request_data(weft_ep_t *ep, int rank, unsigned id,
+                                              const void *data, size_t size)
+{
+    if (UNLIKELY(!size))
+        return request_args(ep, rank, id, NULL, 0);
+    return request_quickly(ep, rank, id, NULL, 0, data, size, 0);
+}
+
+OUT_OF_LINE static weft_status_t request_any(weft_ep_t *ep, int rank, unsigned id,
+                                             const uint32_t *args, unsigned nargs, const void *data,
+                                             size_t size, unsigned flags)
+{
+    return request_quickly(ep, rank, id, args, nargs, data, size, flags);
 }
 
 weft_status_t weft_am_request(weft_ep_t *ep, int rank, unsigned id, const uint32_t *args,
                               unsigned nargs, const void *data, size_t size, unsigned flags)
 {
-    struct channel *channel;
-    if (LIKELY(ep && (unsigned)rank < ep->fast_ranks && (channel = ep->channels[rank]) &&
-               is_plain(ep->worker, channel, id, args, nargs, data, size, flags))) {
-        uint64_t header = ep->header | wire_am(id, nargs);
-        weft_status_t status =
-            channel->gate.send(channel->gate.link, header, args, nargs * sizeof *args, data, size);
-        if (LIKELY(!status)) {
-            count_plain(channel, channel, size);
-            return WEFT_OK;
-        }
-        return status == WEFT_ERR_AGAIN
-                   ? request_without_room(channel, header, args, data, size, flags)
-                   : outbox_lose_on_fault(channel->peer, status);
-    }
-    if (ep && (unsigned)rank < ep->locked_ranks)
-        return request_locked(ep, rank, id, args, nargs, data, size, flags);
-    return request_slowly(ep, rank, id, args, nargs, data, size, flags);
+    if (UNLIKELY(flags) || (UNLIKELY(nargs) && size))
+        return request_any(ep, rank, id, args, nargs, data, size, flags);
+    return UNLIKELY(nargs) ? request_args(ep, rank, id, args, nargs)
+                           : request_data(ep, rank, id, data, size);
 }
 
 weft_status_t weft_am_request_long(weft_ep_t *ep, int rank, unsigned id, const uint32_t *args,

@@ -30,8 +30,9 @@ struct am_head {
 static inline bool am_is_plain(unsigned id, const uint32_t *args, unsigned nargs, const void *data,
                                size_t size)
 {
-    return id - 1 < WEFT_MAX_HANDLER && (nargs ? nargs <= WEFT_MAX_ARGS && args : true) &&
-           (size ? data && nargs % 2 == 0 : true);
+    return LIKELY(id - 1 < WEFT_MAX_HANDLER) &&
+           (LIKELY(!nargs) ? LIKELY(data) || !size
+                           : nargs <= WEFT_MAX_ARGS && args && (!size || (data && nargs % 2 == 0)));
 }
 
 static inline weft_status_t am_check(const struct am *am, size_t max_size)

@@ -162,72 +162,83 @@ struct peer *receive_find_source(struct station *station, int rank, uint64_t hea
 }
 
 /*
- * An open gate shows that the peer is not lost, and that no queued request is waiting for the
- * credits that a reply may bring. A request needs only the first, which takes one more load to see.
+ * An open gate shows that the peer is not lost, that no queued request is waiting for the credits
+ * that a reply may bring, and that the size is a Medium's. A request does not need the second.
  */
-static inline bool is_open(const struct channel *channel, bool for_request)
+static inline bool admits(const struct channel *channel, size_t size, bool even_if_queued)
 {
-    return channel->gate.fast_limit || (for_request && !channel->peer->loss);
+    return size < channel->gate.fast_limit ||
+           (even_if_queued && size <= WEFT_MAX_MEDIUM && !channel->peer->loss);
 }
+
+/* What the fast path's callers know of a frame. Each copy of it is made for constant values. */
+struct known {
+    bool unlocks;
+    bool is_request;
+    bool has_args; /* it may have some */
+};
 
 /*
  * The fast path: a whole Short or Medium that passes every check, with nothing held before it.
- * `way` is a constant. Returns false if it has done nothing.
+ * Returns false if it has done nothing.
  */
 ALWAYS_INLINE bool deliver_plain(struct station *station, int rank, uint64_t header, void *data,
-                                 size_t size, enum arrivals way)
+                                 size_t size, struct known known)
 {
     weft_ep_t *ep = station->endpoints.by_id[wire_endpoint(header)];
+    if (UNLIKELY(!ep ||
+                 (unsigned)rank >= (known.unlocks ? ep->unlocked_sources : ep->direct_sources)))
+        return false;
+    struct channel *channel = ep->channels[(unsigned)rank];
     unsigned id = wire_handler(header);
-    unsigned nargs = wire_nargs(header);
+    const struct handler *handler = &ep->handlers[id];
+    unsigned nargs = known.has_args ? wire_nargs(header) : 0;
     /* With no data to align, a sender may leave the padding out. */
     size_t args_size = size == nargs * sizeof(uint32_t) ? size : wire_args_size(nargs);
     size_t data_size = size - args_size; /* huge if the frame is too short */
-    bool is_request = wire_class(header) == WEFT_FRAME_REQUEST;
-    struct channel *channel;
-    if (UNLIKELY((header & WIRE_PLAIN_MASK) || !ep || ep->arrivals != way ||
-                 (unsigned)rank >= station->size || !(channel = ep->channels[rank]) ||
-                 !is_open(channel, is_request && way == ARRIVALS_UNLOCKED) || channel->holding ||
-                 !id || !ep->handlers[id].fn || nargs > WEFT_MAX_ARGS ||
-                 data_size > WEFT_MAX_MEDIUM ||
-                 (!is_request && !credit_regain(&channel->window, wire_credits(header)))))
+    if (UNLIKELY(!channel || !admits(channel, data_size, known.is_request && known.unlocks) ||
+                 channel->holding || !handler->fn || nargs > WEFT_MAX_ARGS ||
+                 (!known.is_request && !credit_regain(&channel->window, wire_credits(header)))))
         return false;
 
-    weft_kind_t kind = KIND_OF_SIZE(data_size);
     struct dispatcher *dispatcher = &station->dispatcher;
-    struct delivery *delivery =
-        way == ARRIVALS_DIRECT ? &dispatcher->delivery : &dispatcher->unlocked;
-    *delivery = (struct delivery){
-        .msg = {.struct_size = sizeof(weft_msg_t),
-                .ep = way == ARRIVALS_DIRECT ? ep : ep->primary,
-                .args = data,
-                .data = (uint8_t *)data + (args_size & ~(size_t)7),
-                .size = data_size,
-                .source = rank,
-                .handler = id,
-                .nargs = nargs,
-                .kind = kind,
-                .is_request = is_request},
-        .reply_to = is_request ? channel : NULL,
-    };
-    count_traffic(is_request ? channel->stats.requests_received : channel->stats.replies_received,
-                  kind, data_size);
-    channel_owe(channel, is_request);
-    if (way == ARRIVALS_DIRECT) {
-        loop_note_event(station->worker.loop);
-        ep->handlers[id].fn(&delivery->msg, ep->handlers[id].user);
-    } else {
-        const struct handler handler = ep->handlers[id];
+    struct delivery *delivery = known.unlocks ? &dispatcher->unlocked : &dispatcher->delivery;
+    weft_msg_t *msg = &delivery->msg;
+    msg->ep = known.unlocks ? ep->primary : ep;
+    msg->handler = id;
+    weft_stats_t *stats = &channel->stats;
+    msg->kind = count_message(known.is_request ? stats->requests_received : stats->replies_received,
+                              data_size);
+    msg->struct_size = sizeof *msg;
+    msg->args = data;
+    msg->data = (uint8_t *)data + (args_size & ~(size_t)7);
+    msg->size = data_size;
+    msg->offset = 0;
+    msg->source = rank;
+    msg->nargs = nargs;
+    msg->refusal = WEFT_REFUSAL_NONE;
+    msg->is_request = known.is_request;
+    if (known.is_request) {
+        delivery->reply_to = channel;
+        channel_owe(channel, 1);
+    }
+    if (known.unlocks) {
+        const struct handler chosen = *handler;
         struct callout callout;
         dispatcher_unlock(ep, &callout);
-        handler.fn(&delivery->msg, handler.user);
+        chosen.fn(msg, chosen.user);
         loop_call_in(&callout);
         dispatcher->running = NULL;
         loop_note_event(station->worker.loop);
+    } else {
+        loop_note_event(station->worker.loop);
+        handler->fn(msg, handler->user);
     }
-    delivery->reply_to = NULL;
-    if (UNLIKELY(channel->loan.owed >= channel->loan.threshold))
-        channel_acknowledge(channel, 0);
+    if (known.is_request) {
+        delivery->reply_to = NULL;
+        if (UNLIKELY(channel->loan.owed >= channel->loan.threshold))
+            channel_acknowledge(channel, 0);
+    }
     return true;
 }
 
@@ -257,8 +268,8 @@ OUT_OF_LINE static void deliver_slowly(weft_conduit_t *conduit, int rank, uint64
         return;
     }
     struct station *station = station_of(transport_of(conduit)->worker);
-    if (!(header & WIRE_PLAIN_MASK) &&
-        deliver_plain(station, rank, header, data, size, ARRIVALS_UNLOCKED))
+    const struct known known = {true, wire_class(header) == WEFT_FRAME_REQUEST, true};
+    if (!(header & WIRE_PLAIN_MASK) && deliver_plain(station, rank, header, data, size, known))
         return;
     struct channel *channel;
     struct peer *peer = receive_find_source(station, rank, header, &channel);
@@ -266,10 +277,37 @@ OUT_OF_LINE static void deliver_slowly(weft_conduit_t *conduit, int rank, uint64
         peer_reject(peer, header);
 }
 
+ALWAYS_INLINE void deliver(weft_conduit_t *conduit, int rank, uint64_t header, void *data,
+                           size_t size, struct known known)
+{
+    struct station *station = station_of(transport_of(conduit)->worker);
+    if (UNLIKELY(!deliver_plain(station, rank, header, data, size, known)))
+        deliver_slowly(conduit, rank, header, data, size);
+}
+
+OUT_OF_LINE static void deliver_request(weft_conduit_t *conduit, int rank, uint64_t header,
+                                        void *data, size_t size)
+{
+    deliver(conduit, rank, header, data, size,
+            (struct known){.is_request = true, .has_args = true});
+}
+
+OUT_OF_LINE static void deliver_reply(weft_conduit_t *conduit, int rank, uint64_t header,
+                                      void *data, size_t size)
+{
+    deliver(conduit, rank, header, data, size, (struct known){.has_args = true});
+}
+
+/* Each kind of frame has its own function, which saves only the registers that it needs. */
 void weft_conduit_deliver(weft_conduit_t *conduit, int rank, uint64_t header, void *data,
                           size_t size)
 {
-    struct station *station = station_of(transport_of(conduit)->worker);
-    if (UNLIKELY(!deliver_plain(station, rank, header, data, size, ARRIVALS_DIRECT)))
+    if (LIKELY(!(header & (WIRE_PLAIN_MASK | WEFT_FRAME_CLASS_MASK | WIRE_NARGS_MASK))))
+        deliver(conduit, rank, header, data, size, (struct known){.is_request = true});
+    else if (header & WIRE_PLAIN_MASK)
         deliver_slowly(conduit, rank, header, data, size);
+    else if (wire_class(header) == WEFT_FRAME_REQUEST)
+        deliver_request(conduit, rank, header, data, size);
+    else
+        deliver_reply(conduit, rank, header, data, size);
 }

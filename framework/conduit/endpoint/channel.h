@@ -104,6 +104,17 @@ static inline void count_traffic(weft_traffic_t *table, weft_kind_t kind, size_t
     table[kind].bytes += bytes;
 }
 
+/* Counts a message that is not a Long, and returns its kind. */
+static inline weft_kind_t count_message(weft_traffic_t *table, size_t size)
+{
+    if (UNLIKELY(!size)) {
+        table[WEFT_KIND_SHORT].messages++;
+        return WEFT_KIND_SHORT;
+    }
+    count_traffic(table, WEFT_KIND_MEDIUM, size);
+    return WEFT_KIND_MEDIUM;
+}
+
 /* These visit the channels of an endpoint or a peer. The body may destroy only the current one. */
 #define CHANNELS_EACH(each, ep) LIST_EACH_ITEM (struct channel, each, ep_node, &(ep)->channel_list)
 #define PEER_CHANNELS_EACH(each, peer)                                                             \

@@ -160,8 +160,8 @@ void endpoint_set_enabled(weft_ep_t *ep, bool enabled)
     ep->enabled = enabled;
     if (ep->primary == ep)
         ep->shown->enabled = enabled;
-    if (!enabled || ep->before || ep->after || ep->traced)
-        ep->arrivals = ARRIVALS_CHECKED;
-    else
-        ep->arrivals = endpoint_unlocks(ep) ? ARRIVALS_UNLOCKED : ARRIVALS_DIRECT;
+    bool is_plain = enabled && !ep->before && !ep->after && !ep->traced;
+    unsigned sources = is_plain ? (unsigned)endpoint_job(ep)->size : 0;
+    ep->direct_sources = endpoint_unlocks(ep) ? 0 : sources;
+    ep->unlocked_sources = endpoint_unlocks(ep) ? sources : 0;
 }

@@ -23,24 +23,18 @@ struct handler {
     void *user;
 };
 
-/* How an arriving Short or Medium is run. */
-enum __attribute__((packed)) arrivals {
-    ARRIVALS_CHECKED, /* by am/handler.c, as the endpoint is disabled or traced */
-    ARRIVALS_DIRECT,
-    ARRIVALS_UNLOCKED
-};
-
 struct weft_ep {
     /* What the fast paths read. */
     struct worker *worker;
     uint64_t header;           /* the endpoint's id, shifted to its place in a frame's header */
     struct channel **channels; /* by rank; NULL until the first frame to or from that rank */
     /* Each of these is the job's size if that fast path may be tried, and otherwise 0. */
-    unsigned fast_ranks;   /* requests, without the lock */
-    unsigned direct_ranks; /* mapped transfers, without the lock */
-    unsigned locked_ranks; /* either, with it */
-    enum arrivals arrivals;
-    bool is_private; /* it is a lane with WEFT_PRIVATE */
+    unsigned fast_ranks;     /* requests, without the lock */
+    unsigned direct_ranks;   /* mapped transfers, without the lock */
+    unsigned locked_ranks;   /* either, with it */
+    unsigned direct_sources; /* arrivals, whose handlers run with the lock held, if there is one */
+    unsigned unlocked_sources; /* arrivals, whose handlers run without it */
+    bool is_private;           /* it is a lane with WEFT_PRIVATE */
     bool enabled;
     bool traced;       /* the context has a trace */
     bool closing;      /* it is being destroyed, so it refuses what it would otherwise hold */
@@ -78,7 +72,8 @@ struct weft_ep {
     weft_trace_fn *before;
     weft_trace_fn *after;
     void *trace_user;
-    struct handler handlers[]; /* a lane has none */
+    struct handler on_refusal; /* handler 0, which no arrival may name */
+    struct handler handlers[]; /* by id; the first stays empty, and a lane has none */
 };
 
 /* Says what an operation waits for; or with NULL, what the endpoint's traffic does. */
