@@ -75,8 +75,8 @@ static void set_format(weft_buffer_t *buffer, struct format format)
     buffer->in.mode = buffer->out.mode = (weft_dss_mode_t){
         .self = format.encoding->state,
         .version = format.version,
-        .described = format.kind == WEFT_BUFFER_DESCRIBED,
     };
+    buffer_set_described(buffer, format.kind == WEFT_BUFFER_DESCRIBED);
 }
 
 static void free_block(struct block block)

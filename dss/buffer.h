@@ -15,6 +15,7 @@ struct weft_buffer {
     weft_dss_writer_t out; /* first, for weft_dss_grow; out.at is the end of the items */
     weft_dss_reader_t in;  /* in.at is the cursor; in.end follows out.at */
     const struct encoding *encoding;
+    const struct stencils *stencils; /* the encoding's, for the present mode */
     weft_dss_t *dss;
     struct block block;
     weft_buffer_kind_t kind;
@@ -37,6 +38,13 @@ struct weft_buffer {
 static inline size_t buffer_length(const weft_buffer_t *buffer)
 {
     return (size_t)(buffer->out.at - buffer->block.items);
+}
+
+/* Says whether the items that follow, in either direction, have their types in their heads. */
+static inline void buffer_set_described(weft_buffer_t *buffer, bool described)
+{
+    buffer->out.mode.described = buffer->in.mode.described = described;
+    buffer->stencils = &buffer->encoding->stencils[described];
 }
 
 /* Makes an empty buffer like `model`, in the caller's memory; buffer_fini frees its content. */

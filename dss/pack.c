@@ -62,34 +62,51 @@ __attribute__((noinline)) static weft_status_t pack_any(weft_buffer_t *buffer, c
     return buffer_end_write(buffer, pack_item(buffer, found, values, count), length);
 }
 
-/* The fast path for one value. `given` is that value in the form that put_one takes. */
-static inline weft_status_t pack_one(weft_buffer_t *buffer, const struct type *type,
-                                     const void *given, const void *value)
+static inline weft_status_t end_one(weft_buffer_t *buffer)
 {
-    if (!LIKELY(buffer->encoding->ops.put_one(&buffer->out, &type->shape, given)))
-        return pack_any(buffer, value, 1, type->shape.type);
     buffer->in.end = buffer->out.at;
     buffer->items_put++;
     return WEFT_OK;
 }
 
+/* Packs one value that has no stencil. `given` is that value in the form that put_one takes. */
+__attribute__((noinline)) static weft_status_t pack_one(weft_buffer_t *buffer, weft_type_t type,
+                                                        const void *given, const void *value)
+{
+    return buffer->encoding->ops.put_one(&buffer->out, &builtin_types[type].shape, given)
+               ? end_one(buffer)
+               : pack_any(buffer, value, 1, type);
+}
+
 __attribute__((noinline)) static weft_status_t pack_string(weft_buffer_t *buffer, const void *value)
 {
     const char *string = *(char *const *)value;
-    weft_view_t view = {string, string ? strlen(string) : 0};
-    return pack_one(buffer, &builtin_types[WEFT_TYPE_STRING], &view, value);
+    if (!LIKELY(string))
+        return pack_any(buffer, value, 1, WEFT_TYPE_STRING);
+    size_t length = strlen(string);
+    uint8_t *bytes = stencil_put_string(&buffer->stencils->string, &buffer->out, length);
+    if (!LIKELY(bytes))
+        return pack_one(buffer, WEFT_TYPE_STRING, &(weft_view_t){string, length}, value);
+    end_one(buffer);
+    /* gcc would turn a memcpy of bounded size into a slow rep movs. */
+    memmove(bytes, string, length); /* NOLINT(bugprone-not-null-terminated-result) */
+    return WEFT_OK;
 }
 
 weft_status_t weft_dss_pack(weft_buffer_t *buffer, const void *values, size_t count,
                             weft_type_t type)
 {
-    if (LIKELY(count == 1 && buffer && values && !buffer->unpacking)) {
-        if (type == WEFT_TYPE_STRING)
-            return pack_string(buffer, values);
-        if (LIKELY(type_is_builtin(type) && type_is_plain(&builtin_types[type])))
-            return pack_one(buffer, &builtin_types[type], values, values);
-    }
-    return pack_any(buffer, values, count, type);
+    if (!LIKELY(buffer) || !LIKELY(count == 1) || !LIKELY(!buffer->unpacking) || !LIKELY(values))
+        return pack_any(buffer, values, count, type);
+    if (type == WEFT_TYPE_STRING)
+        return pack_string(buffer, values);
+    if (!LIKELY(type < BUILTIN_TYPES))
+        return pack_any(buffer, values, count, type);
+    if (stencil_put(&buffer->stencils->number[type], &buffer->out, values))
+        return end_one(buffer);
+    return type_is_builtin(type) && type_is_plain(&builtin_types[type])
+               ? pack_one(buffer, type, values, values)
+               : pack_any(buffer, values, 1, type);
 }
 
 weft_status_t weft_dss_packed_size(const weft_buffer_t *buffer, const void *values, size_t count,
@@ -100,7 +117,8 @@ weft_status_t weft_dss_packed_size(const weft_buffer_t *buffer, const void *valu
     /* Only packing into a scratch buffer gives the right size for every encoding and callback. */
     weft_buffer_t trial;
     buffer_init_like(&trial, buffer);
-    trial.out.mode = buffer->out.mode; /* inside a tagged value, items are always described */
+    /* Inside a tagged value, items are always described. */
+    buffer_set_described(&trial, buffer->out.mode.described);
     TRY(weft_dss_pack(&trial, values, count, type));
     *size =
         buffer_length(buffer) ? buffer_length(&trial) : (size_t)(trial.out.at - trial.block.start);

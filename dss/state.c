@@ -61,6 +61,9 @@ static weft_status_t open_encoding(weft_component_t *component, void *user)
         encoding->ops.put_one = never_put;
     if (!encoding->ops.get_one)
         encoding->ops.get_one = never_get;
+    for (int described = 0; described < 2; described++)
+        stencils_cut(&encoding->stencils[described], &encoding->ops,
+                     &(weft_dss_mode_t){encoding->state, encoding->ops.version, described});
     const char *name = weft_component_name(component);
     encoding->name_length = strnlen(name, sizeof encoding->name - 1);
     memcpy(encoding->name, name, encoding->name_length);

@@ -8,6 +8,7 @@
 #define DSS_STATE_H
 
 #include "dss/dss.h"
+#include "dss/stencil.h"
 
 #include <weft/component/dss.h>
 
@@ -22,6 +23,7 @@ struct encoding {
     struct encoding *next;
     size_t name_length;
     char name[WEFT_COMPONENT_NAME_SIZE];
+    struct stencils stencils[2]; /* by whether items are described */
 };
 
 struct type_page {
@@ -53,8 +55,6 @@ void dss_drop(weft_dss_t *dss);
 /* Finds an encoding, and loads it on first use. `name` need not end in a NUL. */
 weft_status_t dss_encoding(weft_dss_t *dss, const char *name, size_t length,
                            const struct encoding **encoding);
-
-#define LIKELY(condition) __builtin_expect(!!(condition), 1)
 
 /* Leaves the function with the status of a call that fails. */
 #define TRY(call)                                                                                  \

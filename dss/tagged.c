@@ -23,9 +23,9 @@ static weft_status_t pack(weft_buffer_t *buffer, const struct type *type, const 
     if (!type)
         return WEFT_OK;
     bool described = buffer->out.mode.described;
-    buffer->out.mode.described = true;
+    buffer_set_described(buffer, true);
     weft_status_t status = pack_item(buffer, type, value->data, 1);
-    buffer->out.mode.described = described;
+    buffer_set_described(buffer, described);
     return status;
 }
 
@@ -59,9 +59,9 @@ static weft_status_t unpack(weft_buffer_t *buffer, const struct type *type, void
     if (!buffer->items_left)
         return WEFT_OK;
     bool described = buffer->in.mode.described;
-    buffer->in.mode.described = true;
+    buffer_set_described(buffer, true);
     weft_status_t status = unpack_content(buffer, value);
-    buffer->in.mode.described = described;
+    buffer_set_described(buffer, described);
     return status;
 }
 

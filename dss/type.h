@@ -73,7 +73,6 @@ static inline void *type_at(const struct type *type, const void *values, size_t 
 
 /* registry.c */
 
-#define BUILTIN_TYPES (WEFT_TYPE_ULONG + 1)
 extern const struct type builtin_types[BUILTIN_TYPES];
 
 /* Returns NULL, and sets the last error, if the id is unknown or `dss` is NULL. */

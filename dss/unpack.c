@@ -248,18 +248,23 @@ unpack_any_views(weft_buffer_t *buffer, weft_view_t *views, size_t *count, weft_
 
 static inline bool wants_one(const weft_buffer_t *buffer, const void *values, const size_t *count)
 {
-    return LIKELY(buffer && values && (!count || *count == 1) && buffer->items_left);
+    return LIKELY(buffer) && LIKELY(buffer->items_left) && LIKELY(values) &&
+           (LIKELY(!count) || *count == 1);
 }
 
-/* Reads an item of one valid string by the encoding's fast path, or leaves the cursor alone. */
-static inline bool get_string(weft_buffer_t *buffer, weft_view_t *view)
+/* Reads an item of one string by a shortcut, or leaves the cursor alone. */
+__attribute__((always_inline)) static inline bool get_string(weft_buffer_t *buffer,
+                                                             weft_view_t *view)
 {
-    const uint8_t *start = buffer->in.at;
-    const weft_dss_shape_t *shape = &builtin_types[WEFT_TYPE_STRING].shape;
-    if (LIKELY(buffer->encoding->ops.get_one(&buffer->in, shape, view) && !has_nul(*view)))
+    if (stencil_find_string(&buffer->stencils->string, &buffer->in, view)) {
+        buffer->in.at = (const uint8_t *)view->data + view->size;
         return true;
-    buffer->in.at = start;
-    return false;
+    }
+    weft_view_t found;
+    if (!buffer->encoding->ops.get_one(&buffer->in, &builtin_types[WEFT_TYPE_STRING].shape, &found))
+        return false;
+    *view = found;
+    return true;
 }
 
 __attribute__((noinline)) static weft_status_t unpack_string(weft_buffer_t *buffer, void *value,
@@ -267,7 +272,8 @@ __attribute__((noinline)) static weft_status_t unpack_string(weft_buffer_t *buff
 {
     const uint8_t *start = buffer->in.at;
     weft_view_t view;
-    if (get_string(buffer, &view) && LIKELY(blob_make_string(view, value) == WEFT_OK)) {
+    if (LIKELY(get_string(buffer, &view) && !has_nul(view) &&
+               blob_make_string(view, value) == WEFT_OK)) {
         buffer->items_left--;
         return WEFT_OK;
     }
@@ -275,30 +281,43 @@ __attribute__((noinline)) static weft_status_t unpack_string(weft_buffer_t *buff
     return unpack_any(buffer, value, count, WEFT_TYPE_STRING);
 }
 
+/* Unpacks one value of a built-in type, by the encoding's get_one if that takes it. */
+__attribute__((noinline)) static weft_status_t unpack_builtin(weft_buffer_t *buffer, void *value,
+                                                              size_t *count, weft_type_t type)
+{
+    const struct type *found = &builtin_types[type];
+    if (type == WEFT_TYPE_UNDEF || !type_is_plain(found) ||
+        !buffer->encoding->ops.get_one(&buffer->in, &found->shape, value))
+        return unpack_any(buffer, value, count, type);
+    buffer->items_left--;
+    return WEFT_OK;
+}
+
 weft_status_t weft_dss_unpack(weft_buffer_t *buffer, void *values, size_t *count, weft_type_t type)
 {
-    if (wants_one(buffer, values, count) && LIKELY(type_is_builtin(type))) {
-        const struct type *found = &builtin_types[type];
-        if (!LIKELY(type_is_plain(found)))
-            return type == WEFT_TYPE_STRING ? unpack_string(buffer, values, count)
-                                            : unpack_any(buffer, values, count, type);
-        if (LIKELY(buffer->encoding->ops.get_one(&buffer->in, &found->shape, values))) {
-            buffer->items_left--;
-            return WEFT_OK;
-        }
-    }
-    return unpack_any(buffer, values, count, type);
+    if (!wants_one(buffer, values, count) || !LIKELY(type < BUILTIN_TYPES))
+        return unpack_any(buffer, values, count, type);
+    if (!stencil_get(&buffer->stencils->number[type], &buffer->in, values))
+        return type == WEFT_TYPE_STRING ? unpack_string(buffer, values, count)
+                                        : unpack_builtin(buffer, values, count, type);
+    buffer->items_left--;
+    return WEFT_OK;
 }
 
 weft_status_t weft_dss_unpack_view(weft_buffer_t *buffer, weft_view_t *views, size_t *count,
                                    weft_type_t type)
 {
-    weft_view_t view;
-    if (type != WEFT_TYPE_STRING || !wants_one(buffer, views, count) || !get_string(buffer, &view))
+    if (!LIKELY(type == WEFT_TYPE_STRING) || !wants_one(buffer, views, count))
         return unpack_any_views(buffer, views, count, type);
-    *views = view;
-    buffer->items_left--;
-    return WEFT_OK;
+    const uint8_t *start = buffer->in.at;
+    weft_view_t view;
+    if (LIKELY(get_string(buffer, &view) && !has_nul(view))) {
+        *views = view;
+        buffer->items_left--;
+        return WEFT_OK;
+    }
+    buffer->in.at = start;
+    return unpack_any_views(buffer, views, count, WEFT_TYPE_STRING);
 }
 
 weft_status_t weft_dss_peek(const weft_buffer_t *buffer, weft_type_t *type, size_t *count)

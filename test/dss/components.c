@@ -40,6 +40,48 @@ START_TEST(the_template_conforms)
 }
 END_TEST
 
+/* Each of these prints a line when it first moves a number, and a string. */
+static const char shortcuts[] =
+    "#include <stdio.h>\n"
+    "static bool moved(int get, bool view) {\n"
+    "    static bool seen[2][2];\n"
+    "    if (!seen[get][view])\n"
+    "        printf(\"%s %s\\n\", get ? \"got\" : \"put\", view ? \"a view\" : \"a number\");\n"
+    "    return seen[get][view] = true;\n"
+    "}\n"
+    "static bool put_one(weft_dss_writer_t *out, const weft_dss_shape_t *shape, const void *one) "
+    "{\n"
+    "    const weft_view_t *view = shape->form >= WEFT_FORM_STRING ? one : NULL;\n"
+    "    return (size_t)(out->end - out->at) > 64 + (view ? view->size : 0) &&\n"
+    "           !put_item(out, shape, one, 1) && !(view && put_view(out, shape->form, *view)) &&\n"
+    "           moved(0, view);\n"
+    "}\n"
+    "static bool get_one(weft_dss_reader_t *in, const weft_dss_shape_t *shape, void *one) {\n"
+    "    weft_dss_reader_t ahead = *in;\n"
+    "    weft_type_t type = shape->type;\n"
+    "    bool view = shape->form >= WEFT_FORM_STRING;\n"
+    "    uint64_t count;\n"
+    "    if (get_head(&ahead, &type, &count) || type != shape->type || count != 1 ||\n"
+    "        (view ? get_view(&ahead, shape->form, one) : get_values(&ahead, shape, one, 1)))\n"
+    "        return false;\n"
+    "    *in = ahead;\n"
+    "    return moved(1, view);\n"
+    "}\n"
+    "static const weft_dss_ops_t ops = {.put_one = put_one, .get_one = get_one,\n";
+
+START_TEST(an_encoding_with_shortcuts_conforms)
+{
+    write_file("shortcuts", shortcuts);
+    struct result result =
+        check_new_component("/^static const weft_dss_ops_t ops/{r shortcuts\nd}");
+    assert_status(result, 0);
+    assert_has(result.out, "put a number");
+    assert_has(result.out, "got a number");
+    assert_has(result.out, "put a view");
+    assert_has(result.out, "got a view");
+}
+END_TEST
+
 START_TEST(the_suite_catches_a_faulty_encoding)
 {
     static const char *const faults[][2] = {
@@ -57,5 +99,6 @@ void add_component_tests(TCase *tcase, bool msgpack)
     tcase_add_loop_test(tcase, each_encoding_conforms, 0, msgpack ? 2 : 1);
     tcase_add_loop_test(tcase, each_encoding_serves_the_benchmarks, 0, msgpack ? 2 : 1);
     tcase_add_test(tcase, the_template_conforms);
+    tcase_add_test(tcase, an_encoding_with_shortcuts_conforms);
     tcase_add_loop_test(tcase, the_suite_catches_a_faulty_encoding, 0, 2);
 }

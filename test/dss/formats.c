@@ -169,12 +169,39 @@ static void assert_big_endian(const uint8_t *source, size_t size, size_t width, 
     ck_assert_mem_eq(back, source, size);
 }
 
+/* A new buffer has no room, so its first item takes no shortcut. */
+START_TEST(a_string_of_any_length_is_the_same_by_a_shortcut)
+{
+    char text[300] = "";
+    assert_ok(weft_buffer_set_kind(buffer, _i ? WEFT_BUFFER_DESCRIBED : WEFT_BUFFER_NON_DESCRIBED));
+    for (size_t length = 0; length < sizeof text - 1; text[length++] = 'x') {
+        void *plain;
+        size_t plain_size;
+        assert_ok(WEFT_PACK(buffer, (const char *)text));
+        assert_ok(weft_buffer_unload(buffer, &plain, &plain_size));
+        assert_ok(weft_dss_pack(buffer, text, sizeof text, WEFT_TYPE_BYTE)); /* makes room */
+        assert_ok(weft_buffer_reset(buffer));
+        assert_ok(WEFT_PACK(buffer, (const char *)text));
+        weft_view_t view;
+        assert_ok(weft_dss_unpack_view(buffer, &view, NULL, WEFT_TYPE_STRING));
+        ck_assert(view.size == length && memcmp(view.data, text, length) == 0);
+        void *quick;
+        size_t quick_size;
+        assert_ok(weft_buffer_unload(buffer, &quick, &quick_size));
+        ck_assert(quick_size == plain_size && memcmp(quick, plain, plain_size) == 0);
+        free(plain);
+        free(quick);
+    }
+}
+END_TEST
+
 /* A round trip alone would not see a swap that is wrong in the same way twice. */
 START_TEST(every_instruction_set_swaps_every_length)
 {
-    static const char *const sets[] = {"auto", "none", "ssse3", "avx2"};
+    static const char *const sets[] = {"auto", "none", "ssse3", "avx2", "avx512"};
 #if defined(__x86_64__) || defined(__i386__)
-    bool lacking = _i > 1 && run("grep -qw %s /proc/cpuinfo", sets[_i]).status != 0;
+    const char *flag = strcmp(sets[_i], "avx512") == 0 ? "avx512vbmi" : sets[_i];
+    bool lacking = _i > 1 && run("grep -qw %s /proc/cpuinfo", flag).status != 0;
 #else
     bool lacking = _i > 1; /* under an emulator, /proc/cpuinfo is the host's */
 #endif
@@ -284,7 +311,8 @@ void add_format_tests(TCase *tcase, bool msgpack)
     tcase_add_loop_test(tcase, portable_writes_the_golden_bytes, 0, 2);
     tcase_add_loop_test(tcase, portable_reads_what_any_platform_wrote, 0, 4);
     tcase_add_test(tcase, the_manuals_example_holds);
-    tcase_add_loop_test(tcase, every_instruction_set_swaps_every_length, 0, 4);
+    tcase_add_loop_test(tcase, a_string_of_any_length_is_the_same_by_a_shortcut, 0, 2);
+    tcase_add_loop_test(tcase, every_instruction_set_swaps_every_length, 0, 5);
     tcase_add_loop_test(tcase, huge_arrays_are_swapped_at_any_alignment, 0, 3);
     if (!msgpack)
         return;

@@ -11,7 +11,6 @@
 #define WIDE_NUMBER 0xFF /* as a number's first byte: eight follow */
 #define MAX_NUMBER_SIZE 9
 #define MAX_HEAD_SIZE (2 + MAX_NUMBER_SIZE + 1) /* type, count, and a native integer's width */
-#define MAX_SHORT_HEAD_SIZE 3
 #define GROUP_SIZE 4
 
 struct config {
@@ -61,15 +60,10 @@ static inline uint8_t *put_number(uint8_t *at, uint64_t number)
     return at + MAX_NUMBER_SIZE;
 }
 
-static weft_status_t put_item(weft_dss_writer_t *out, const weft_dss_shape_t *shape,
-                              const void *values, size_t count)
+static inline uint8_t *put_head(uint8_t *at, const weft_dss_mode_t *mode,
+                                const weft_dss_shape_t *shape, size_t count)
 {
-    size_t size = shape->form < WEFT_FORM_STRING ? count * shape->size : 0;
-    weft_status_t status = weft_dss_reserve(out, MAX_HEAD_SIZE + size);
-    if (status != WEFT_OK)
-        return status;
-    uint8_t *at = out->at;
-    if (out->mode.described) {
+    if (mode->described) {
         if (shape->type >= WIDE_TYPE)
             *at++ = (uint8_t)(WIDE_TYPE | shape->type >> 8);
         *at++ = (uint8_t)shape->type;
@@ -77,6 +71,17 @@ static weft_status_t put_item(weft_dss_writer_t *out, const weft_dss_shape_t *sh
     at = put_number(at, count);
     if (shape->native)
         *at++ = (uint8_t)shape->size;
+    return at;
+}
+
+static weft_status_t put_item(weft_dss_writer_t *out, const weft_dss_shape_t *shape,
+                              const void *values, size_t count)
+{
+    size_t size = shape->form < WEFT_FORM_STRING ? count * shape->size : 0;
+    weft_status_t status = weft_dss_reserve(out, MAX_HEAD_SIZE + size);
+    if (status != WEFT_OK)
+        return status;
+    uint8_t *at = put_head(out->at, &out->mode, shape, count);
     out->at = at + size;
     if (shape->form == WEFT_FORM_NULL)
         memset(at, 0, size);
@@ -230,74 +235,10 @@ static weft_status_t get_group(weft_dss_reader_t *in, uint32_t *items)
     return get_word(in, items, GROUP_SIZE);
 }
 
-/*
- * The fast paths, put_one and get_one, handle items whose type, count and length are a byte each.
- */
-
-static inline bool is_word(const weft_dss_shape_t *shape)
+static size_t fixed_head(const weft_dss_mode_t *mode, const weft_dss_shape_t *shape,
+                         uint8_t head[WEFT_DSS_MAX_FIXED_HEAD])
 {
-    return shape->form <= WEFT_FORM_BOOL;
-}
-
-static inline uint8_t *put_short_head(const weft_dss_writer_t *out, const weft_dss_shape_t *shape)
-{
-    uint8_t *at = out->at;
-    if (out->mode.described)
-        *at++ = (uint8_t)shape->type;
-    *at++ = 1;
-    return at;
-}
-
-__attribute__((noinline)) static bool put_one_view(weft_dss_writer_t *out,
-                                                   const weft_dss_shape_t *shape, weft_view_t view)
-{
-    if (!view.data || view.size + 1 >= WIDE_NUMBER ||
-        (size_t)(out->end - out->at) < MAX_SHORT_HEAD_SIZE + view.size)
-        return false;
-    uint8_t *at = put_short_head(out, shape);
-    *at++ = (uint8_t)(view.size + 1);
-    out->at = at + view.size;
-    memmove(at, view.data, view.size); /* gcc turns a memcpy of bounded size into a slow rep movs */
-    return true;
-}
-
-static bool put_one(weft_dss_writer_t *out, const weft_dss_shape_t *shape, const void *value)
-{
-    if (!is_word(shape))
-        return shape->form >= WEFT_FORM_STRING &&
-               put_one_view(out, shape, *(const weft_view_t *)value);
-    if ((size_t)(out->end - out->at) < MAX_SHORT_HEAD_SIZE + sizeof(uint64_t))
-        return false;
-    size_t size = shape->size;
-    uint8_t *at = put_short_head(out, shape);
-    if (shape->native)
-        *at++ = (uint8_t)size;
-    out->at = at + size;
-    copy_word(at, value, size);
-    return true;
-}
-
-static bool get_one(weft_dss_reader_t *in, const weft_dss_shape_t *shape, void *value)
-{
-    const uint8_t *at = in->at;
-    if (weft_dss_left(in) < MAX_SHORT_HEAD_SIZE || (in->mode.described && *at++ != shape->type) ||
-        *at++ != 1)
-        return false;
-    if (is_word(shape)) {
-        size_t size = shape->size;
-        if ((shape->native && *at++ != size) || size > (size_t)(in->end - at) ||
-            (shape->form == WEFT_FORM_BOOL && *at > 1))
-            return false;
-        in->at = at + size;
-        copy_word(value, at, size);
-        return true;
-    }
-    size_t size = (size_t)*at++ - 1;
-    if (shape->form < WEFT_FORM_STRING || size >= WIDE_NUMBER - 1 || size > (size_t)(in->end - at))
-        return false;
-    in->at = at + size;
-    *(weft_view_t *)value = (weft_view_t){at, size};
-    return true;
+    return (size_t)(put_head(head, mode, shape, 1) - head);
 }
 
 static weft_status_t open_portable(weft_component_t *component, void **state)
@@ -323,8 +264,7 @@ static const weft_dss_ops_t ops = {
     .get_values = get_values,
     .get_view = get_view,
     .get_group = get_group,
-    .put_one = put_one,
-    .get_one = get_one,
+    .fixed_head = fixed_head,
 };
 
 static const weft_param_t params[] = {

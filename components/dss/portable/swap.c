@@ -109,14 +109,39 @@ __attribute__((target("avx2"))) static void copy_avx2(void *to, const void *from
         stream_avx2(to, from, size, width);
 }
 
+__attribute__((target("avx512bw"))) static inline void step_64(char *to, const char *from,
+                                                               size_t at, __m512i order)
+{
+    _mm512_storeu_si512(to + at, _mm512_shuffle_epi8(_mm512_loadu_si512(from + at), order));
+}
+
+__attribute__((target("avx512bw"))) static void copy_avx512(void *to, const void *from, size_t size,
+                                                            size_t width)
+{
+    if (size < 64 || size >= UNCACHED) {
+        copy_avx2(to, from, size, width);
+        return;
+    }
+    __m512i order = _mm512_broadcast_i32x4(reversal(width));
+#pragma GCC unroll 4
+    for (size_t at = 0; at < size - 64; at += 64)
+        step_64(to, from, at, order);
+    step_64(to, from, size - 64, order);
+}
+
 static bool supported(enum simd simd)
 {
+    /* Processors from before VBMI lower their clock for a while after using such wide vectors. */
+    if (simd == SIMD_AVX512)
+        return __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vbmi");
     return simd == SIMD_AVX2    ? __builtin_cpu_supports("avx2")
            : simd == SIMD_SSSE3 ? __builtin_cpu_supports("ssse3")
                                 : true;
 }
 
-#define VECTOR_SWAPPERS {SIMD_AVX2, "avx2", copy_avx2}, {SIMD_SSSE3, "ssse3", copy_ssse3},
+#define VECTOR_SWAPPERS                                                                            \
+    {SIMD_AVX512, "avx512", copy_avx512}, {SIMD_AVX2, "avx2", copy_avx2},                          \
+        {SIMD_SSSE3, "ssse3", copy_ssse3},
 #else
 #define VECTOR_SWAPPERS
 #define supported(simd) true

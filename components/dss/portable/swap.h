@@ -8,9 +8,10 @@ enum simd {
     SIMD_AUTO,
     SIMD_NONE,
     SIMD_SSSE3,
-    SIMD_AVX2
+    SIMD_AVX2,
+    SIMD_AVX512
 };
-#define SIMD_NAMES "auto,none,ssse3,avx2"
+#define SIMD_NAMES "auto,none,ssse3,avx2,avx512"
 
 struct swapper {
     enum simd simd;

@@ -42,8 +42,8 @@ ROWS = [
         "ns",
         weft("dss-record"),
         [
-            (rival("msgpack-c", "record"), Target(at_most=0.6)),
-            (rival("msgpack-c, 1 zone", "record-zone"), Target()),
+            (rival("msgpack-c", "record"), Target()),
+            (rival("msgpack-c, 1 zone", "record-zone"), Target(at_most=0.5)),
         ],
         needs=NEEDS,
     ),

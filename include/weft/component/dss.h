@@ -21,6 +21,7 @@
 WEFT_BEGIN_DECLS
 
 #define WEFT_DSS_VERSION 1
+#define WEFT_DSS_MAX_FIXED_HEAD 4 /* bytes */
 
 typedef enum weft_dss_form {
     /* Plain values, which move as arrays. */
@@ -105,6 +106,15 @@ typedef struct weft_dss_ops {
      */
     bool (*put_one)(weft_dss_writer_t *out, const weft_dss_shape_t *shape, const void *value);
     bool (*get_one)(weft_dss_reader_t *in, const weft_dss_shape_t *shape, void *value);
+
+    /*
+     * A shortcut that saves even those calls. If every item of one such value, in every version, is
+     * the same few bytes and then the value, this writes those bytes and returns their number.
+     * Otherwise it returns 0. The framework asks once, and then moves such items itself: a number
+     * or bool as big-endian, and a string of up to 253 bytes after a byte with its length plus 1.
+     */
+    size_t (*fixed_head)(const weft_dss_mode_t *mode, const weft_dss_shape_t *shape,
+                         uint8_t head[WEFT_DSS_MAX_FIXED_HEAD]);
 } weft_dss_ops_t;
 
 /* Makes room for `size` bytes at out->at, which may move. Values being packed stay valid. */
