@@ -140,17 +140,36 @@ static double flood(void)
     return growth;
 }
 
-/* The MiB that a rank has gained since before weft_init, once all the traffic has drained. */
-static double all_to_all(void)
+/* Sends Mediums to every other rank, and waits until all ranks' have arrived. */
+static void send_to_all(int rounds, size_t size)
 {
     int ranks = weft_size(w);
     uint64_t sent = 0;
-    for (int round = 0; round < ALL_TO_ALL_ROUNDS; round++)
+    for (int round = 0; round < rounds; round++)
         for (int away = 1; away < ranks; away++, sent++)
             check(weft_am_request(ep, (weft_rank(w) + away) % ranks, HANDLER, NULL, 0, payload,
-                                  sizeof payload, 0));
+                                  size, 0));
     drain(sent);
+}
+
+/* The MiB that a rank has gained since before weft_init, once all the traffic has drained. */
+static double all_to_all(void)
+{
+    send_to_all(ALL_TO_ALL_ROUNDS, sizeof payload);
     return (pss_kib() - kib_before_init) / 1024;
+}
+
+/* The KiB that the kernel holds for itself, for the whole host. Compare it with an idle host's. */
+static double kernel(void)
+{
+    const char *path = "/proc/meminfo";
+    return kib_in(path, "Slab:") + kib_in(path, "PageTables:") + kib_in(path, "KernelStack:");
+}
+
+static double kernel_after_all_to_all(void)
+{
+    send_to_all(1, sizeof(uint64_t));
+    return kernel();
 }
 
 /* The private bytes that a silent rank holds, touched or not. Compare jobs of two sizes. */
@@ -184,9 +203,17 @@ static const struct test {
     const char *name;
     double (*run)(void);
 } tests[] = {
-    {"blocked", blocked}, {"wait-word", wait_word},   {"naps", naps},
-    {"flood", flood},     {"all-to-all", all_to_all}, {"silent", silent},
-    {"teams", teams},     {"empty", empty},           {0},
+    {"blocked", blocked},
+    {"wait-word", wait_word},
+    {"naps", naps},
+    {"flood", flood},
+    {"all-to-all", all_to_all},
+    {"silent", silent},
+    {"teams", teams},
+    {"empty", empty},
+    {"kernel", kernel},
+    {"kernel-all-to-all", kernel_after_all_to_all},
+    {0},
 };
 
 int main(int argc, char **argv)
@@ -195,8 +222,8 @@ int main(int argc, char **argv)
     while (argc == 2 && test->name && strcmp(test->name, argv[1]) != 0)
         test++;
     if (argc != 2 || !test->name)
-        errx(2,
-             "name one test: blocked, wait-word, naps, flood, all-to-all, silent, teams or empty");
+        errx(2, "name one test: blocked, wait-word, naps, flood, all-to-all, silent, teams, empty, "
+                "kernel or kernel-all-to-all");
     memset(payload, 1, sizeof payload);
     kib_before_init = test->run == all_to_all ? pss_kib() : 0;
     check(weft_init(&w, NULL));

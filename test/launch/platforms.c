@@ -16,19 +16,37 @@ static void build_trait(const char *source)
     assert_status(run("cc -shared -fPIC -o trait.so trait.c"), 0);
 }
 
+/* Prints the size of each file of rings. That is the size of its sender's mapping, the largest. */
+#define RING_FILES                                                                                 \
+    "for pid in $(cat pid.*); do grep weft-ring /proc/$pid/maps; done |\n"                         \
+    "while IFS='- ' read -r start end rest; do echo $((0x$end - 0x$start)) $rest; done |\n"        \
+    "awk '$1 > size[$5] { size[$5] = $1 } END { for (inode in size) print size[inode] }'"
+
+/* Each file costs kernel memory. One holds the five rings of a rank, or two if it may be no larger.
+ */
+START_TEST(a_rank_s_rings_share_files)
+{
+    write_file("files", RING_FILES);
+    const char *files = output_of(
+        PROCESSES "weft-run -n %d --mca conduit_shm_memory 320K --mca conduit_shm_ring_size %s" RANK
+                  "linger &"
+                  "await ready %d; sh files >sizes; touch stop; wait $! && wc -l <sizes",
+        RANKS, _i ? "128K" : "2M", RANKS);
+    ck_assert_int_eq(strtol(files, NULL, 10), _i ? 3 * RANKS : RANKS);
+}
+END_TEST
+
 /* In KiB. The five rings of a rank get more than a page each, less than one, and a fifth of one. */
 static const int budgets[] = {512, 300, 128, 64};
 
 START_TEST(rings_stay_within_their_memory_with_large_pages)
 {
     build_trait("int getpagesize(void) { return 65536; }");
-    write_file("pages", "for pid in $(cat pid.*); do grep weft-ring /proc/$pid/maps; done |\n"
-                        "sort -u -k 5,5 | while IFS='- ' read -r start end rest; do\n"
-                        "    echo $(((0x$end - 0x$start + 65535) / 65536))\n"
-                        "done | awk '{ pages += $1 } END { print pages }'");
+    write_file("files", RING_FILES);
     const char *pages = output_of(
         PROCESSES "(" PRELOAD "weft-run -n %d --mca conduit_shm_memory %dK" RANK "linger) &"
-                  "await ready %d; sh pages; touch stop; wait $!",
+                  "await ready %d; sh files >sizes; touch stop; wait $! &&"
+                  "awk '{ pages += int(($1 + 65535) / 65536) } END { print pages }' sizes",
         RANKS, budgets[_i], RANKS);
     long kib = strtol(pages, NULL, 10) * 64;
     ck_assert_int_gt(kib, 0);
@@ -60,6 +78,7 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("platforms");
     TCase *tcase = test_case(suite, "platforms");
+    tcase_add_loop_test(tcase, a_rank_s_rings_share_files, 0, 2);
     add_table_test(tcase, rings_stay_within_their_memory_with_large_pages, budgets);
     tcase_add_test(tcase, rings_that_share_a_page_conform);
     char tcp[PATH_MAX];

@@ -72,8 +72,7 @@ static void close_shm(void *self)
         if (shm->pairs[rank].out || shm->pairs[rank].connection)
             pair_close(&shm->pairs[rank]);
     }
-    if (shm->page_fd >= 0)
-        close(shm->page_fd);
+    file_stop_filling(shm);
     free(shm->pairs);
     free(shm);
 }
@@ -114,7 +113,7 @@ static weft_status_t open_shm(weft_conduit_t *conduit, void **self)
     if (!shm)
         return WEFT_FAIL_MEMORY("the shm conduit");
     shm->conduit = conduit;
-    shm->listener = shm->spare = shm->page_fd = -1;
+    shm->listener = shm->spare = -1;
     TAILQ_INIT(&shm->active);
     TAILQ_INIT(&shm->callers);
     shm->pairs = calloc((size_t)conduit->job->size, sizeof *shm->pairs);

@@ -88,11 +88,11 @@ static ssize_t receive_with_descriptor(int socket, uint8_t *messages, int *fd)
  * Maps a ring that has been passed, and returns NULL or the reason for failing. `memory_fd` is
  * negative if the kernel dropped the descriptor because this process has none left.
  */
-static const char *take_ring(struct shm *shm, int rank, int memory_fd)
+static const char *take_ring(struct shm *shm, int rank, int memory_fd, unsigned place)
 {
     errno = EMFILE;
     weft_status_t status = memory_fd < 0 ? WEFT_FAIL_SYSTEM("this rank cannot receive its ring")
-                                         : inlet_create(shm, rank, memory_fd);
+                                         : inlet_create(shm, rank, memory_fd, place);
     if (!status)
         return NULL;
     pair_set_farewell(&shm->pairs[rank], errno);
@@ -102,11 +102,12 @@ static const char *take_ring(struct shm *shm, int rank, int memory_fd)
 /* Acts on one message. Returns why the neighbour is lost, or NULL. */
 static const char *handle_message(struct shm *shm, int rank, enum message message, int fd)
 {
+    if (message >= MESSAGE_RING && message < MESSAGE_RING + RINGS_PER_FILE)
+        return shm->pairs[rank].in ? "it passed a second ring"
+                                   : take_ring(shm, rank, fd, message - MESSAGE_RING);
     switch (message) {
     case MESSAGE_WAKE:
         return NULL;
-    case MESSAGE_RING:
-        return shm->pairs[rank].in ? "it passed a second ring" : take_ring(shm, rank, fd);
     case MESSAGE_NO_DESCRIPTORS:
         return "it has reached its limit on open files (ulimit -n)";
     case MESSAGE_NO_MEMORY:

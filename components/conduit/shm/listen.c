@@ -134,9 +134,14 @@ static void on_pause_over(void *user)
         weft_timer_start(shm->pause, PAUSE_NS);
 }
 
-void listener_catch_up(struct shm *shm)
+void listener_accept(struct shm *shm)
 {
     accept_some(shm, SOMAXCONN + 1);
+}
+
+void listener_catch_up(struct shm *shm)
+{
+    listener_accept(shm);
     for (struct connection *caller = TAILQ_FIRST(&shm->callers), *next; caller; caller = next) {
         next = TAILQ_NEXT(caller, caller_node);
         caller_read_hello(caller);

@@ -76,7 +76,6 @@ struct ring {
     _Alignas(APART) _Atomic uint32_t receiver_flags;
     _Atomic uint32_t sender_flags;
     struct shape shape; /* the receiver reads it once, when the ring is passed */
-    uint32_t receiver;  /* the receiver's rank, as several rings may share a page */
     _Alignas(APART) uint8_t queue[];
 };
 

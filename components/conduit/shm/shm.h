@@ -21,6 +21,7 @@
 #define OUT_OF_LINE __attribute__((noinline))
 
 #define RETRY_MS 1 /* between retries, when no descriptor signals readiness */
+#define RINGS_PER_FILE 64
 
 struct config {
     uint64_t memory;
@@ -42,11 +43,12 @@ struct hello {
 /* Every later byte, in either direction, is one of these. */
 enum message {
     MESSAGE_WAKE,
-    MESSAGE_RING, /* comes with the descriptor of the sender's ring */
-    /* The rest say why the sender is about to close the connection, although it is alive. */
+    /* These three say why the sender is about to close the connection, although it is alive. */
     MESSAGE_GAVE_UP,
     MESSAGE_NO_DESCRIPTORS,
-    MESSAGE_NO_MEMORY
+    MESSAGE_NO_MEMORY,
+    /* This plus the place of the sender's ring in its file. The file's descriptor comes with it. */
+    MESSAGE_RING
 };
 
 struct connection {
@@ -62,7 +64,6 @@ struct end {
     struct cursor cursor;
     struct shm *shm;
     int rank;
-    uint32_t file_offset; /* where the ring starts in its file, all of which is mapped */
 };
 
 /* The sending end. */
@@ -75,7 +76,9 @@ struct outlet {
     uint64_t bulk_passed;
     size_t offset; /* where the next frame goes in the bulk */
     struct address address;
-    int memory_fd; /* the ring's descriptor; negative once the peer has it */
+    struct file *file;
+    unsigned place; /* of the ring, among those in its file */
+    int memory_fd;  /* the file's descriptor; negative once the peer has it */
     bool blocked;
     LIST_ENTRY(outlet) blocked_node;
 };
@@ -87,6 +90,8 @@ struct inlet {
     uint64_t fenced_until; /* FENCE is cleared when cursor.passed gets here */
     bool active;
     TAILQ_ENTRY(inlet) active_node;
+    void *mapping; /* the pages that the ring lies in */
+    size_t mapped;
 };
 
 /* This rank's state for one neighbour. */
@@ -115,8 +120,8 @@ struct shm {
     struct address address;
     char reach[320];
 
-    int page_fd; /* the file of a page that has room for another small ring, or negative */
-    uint32_t page_used;
+    struct file *file; /* one that has room for another ring, or NULL */
+    int file_fd;
 
     int listener;
     int spare; /* closed when no descriptor is left: see turn_away */
@@ -150,6 +155,16 @@ void pair_join(struct connection *connection);
 void pair_set_farewell(struct pair *pair, int error);
 void end_wake(const struct end *end);
 
+/* file.c */
+/* Finds zeroed memory for an outlet's ring, and sets its file, place and memory_fd. */
+weft_status_t file_take_ring(struct outlet *out, size_t size, struct ring **ring);
+void file_release(struct file *file);
+/* Gives up the room that is left in the last file. */
+void file_stop_filling(struct shm *shm);
+/* Maps one ring of a neighbour's file, and sets the inlet's mapping. Sets errno if it fails. */
+weft_status_t file_map_ring(struct inlet *in, int fd, size_t size, unsigned place,
+                            struct ring **ring);
+
 /* handover.c */
 size_t ring_share(const struct shm *shm, int rings);
 weft_status_t outlet_create(void *self, int rank, const void *address, size_t size,
@@ -158,7 +173,7 @@ weft_status_t outlet_create(void *self, int rank, const void *address, size_t si
 weft_status_t outlet_hand_over(struct outlet *out);
 void outlet_destroy(struct outlet *out);
 /* Maps the ring that a neighbour has passed, and starts polling it. Sets errno if it fails. */
-weft_status_t inlet_create(struct shm *shm, int rank, int memory_fd);
+weft_status_t inlet_create(struct shm *shm, int rank, int memory_fd, unsigned place);
 void inlet_destroy(struct inlet *in);
 
 /* send.c */
@@ -173,7 +188,9 @@ weft_status_t listener_open(struct shm *shm);
 void listener_close(struct shm *shm);
 /* Reads a caller's hello, if it has come, and then joins the caller to its pair or destroys it. */
 void caller_read_hello(struct connection *caller);
-/* Accepts every connection that is waiting, and reads every hello that has come. */
+/* Accepts every connection that is waiting. */
+void listener_accept(struct shm *shm);
+/* The same, and reads every hello that has come. */
 void listener_catch_up(struct shm *shm);
 
 /* receive.c */

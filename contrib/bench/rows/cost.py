@@ -1,8 +1,8 @@
-"""What a job costs besides time. Each figure is that of the worst rank."""
+"""What a job costs besides time. Each figure is that of the worst rank, unless it is the kernel's."""
 
-from race import Contender, Row, Target, job, value
+from race import KIB, Contender, Row, Target, job, value
 
-FEW, MANY = 64, 256
+FEW, MANY, CROWD = 64, 256, 512
 
 
 def cost(test: str, conduit: str, ranks: int = 2) -> float:
@@ -60,6 +60,11 @@ def rows(conduit: str) -> list[Row]:
     ]
 
 
+def kernel_gigabytes() -> float:
+    idle = cost("kernel", "shm")
+    return (cost("kernel-all-to-all", "shm", CROWD) - idle) * KIB / 1e9
+
+
 def bss_row(test: str, summary: str, unit: str, limit: float) -> Row:
     def measure() -> float:
         return value(job(2, "shm", "contrib/bench/bss-bench", test), test=test)
@@ -70,6 +75,13 @@ def bss_row(test: str, summary: str, unit: str, limit: float) -> Row:
 
 ROWS = [
     *rows("shm"),
+    Row(
+        "cost-shm-kernel",
+        f"the kernel's slabs, stacks and page tables, after messages among all of {CROWD} ranks",
+        "GB",
+        Contender("weft", kernel_gigabytes),
+        limit=Target(at_most=1.05),
+    ),
     *rows("tcp"),
     Row(
         "cost-naps",
