@@ -48,8 +48,10 @@ test_base_probe_LDFLAGS = -no-install
 test_base_member_LDADD = libweft.la -lm
 test_base_member_LDFLAGS = -no-install
 
-# Before any test runs, because installing moves each component aside for a moment, to relink it.
-test/base/stage: $(lib_LTLIBRARIES) $(component_LTLIBRARIES) $(bin_PROGRAMS) $(HEADERS)
+# Installing moves each component and each library but libweft aside for a moment, to relink it. So
+# this comes after the tests are linked, and before any runs.
+test/base/stage: $(lib_LTLIBRARIES) $(component_LTLIBRARIES) $(bin_PROGRAMS) $(HEADERS) \
+		| $(check_PROGRAMS) $(check_LTLIBRARIES)
 	$(AM_V_GEN)rm -rf $@ && $(MKDIR_P) $(@D) && \
 		{ $(MAKE) install DESTDIR='$(abs_builddir)/$@' >$@.log 2>&1 || \
 			{ cat $@.log; rm -rf $@; false; }; } && touch $@
