@@ -11,7 +11,8 @@
  * A rank that computes, is stopped or is dead passes nothing on. So if it does not confirm a NOTICE
  * soon, the sender tells that rank's own parent and children instead. READY cannot pass such a
  * rank, and a watchdog thread has the launcher abort the job when the time is up. The watchdog also
- * bounds all else that can block here: the context's lock, stdio, and closing a component.
+ * bounds all else that can block here: the context's lock, stdio, the function of weft_on_exit, and
+ * closing a component.
  *
  * A rank that the job has removed can tell nobody. It leaves alone, as an abort would end the
  * survivors without their output.
@@ -69,6 +70,8 @@ struct job_exit {
     atomic_bool launcher_taken; /* set by whichever comes first: the abort or the orderly leave */
     uint64_t patience_ns;       /* set before the watchdog starts */
 
+    weft_exit_fn *last_words;
+    void *last_words_user;
     struct list notices;
     int unready_children;
     int unconfirmed_gos;
@@ -334,6 +337,12 @@ static _Noreturn void end_job(struct job_exit *state, int informed)
      * stdin. */
     notifier_abort();
     fflush(NULL);
+    weft_exit_fn *last_words = state->last_words;
+    state->last_words = NULL; /* it may call weft_exit */
+    if (last_words) {
+        last_words(w, state->last_words_user);
+        fflush(NULL);
+    }
 
     pass_ready_and_go(state);
     leave(state);
@@ -373,6 +382,16 @@ void weft_exit(weft_t *w, int code)
         loop_seize(w->loop, WEFT_FOREVER);
     }
     end_job(w->exit, w->job.rank);
+}
+
+weft_status_t weft_on_exit(weft_t *w, weft_exit_fn *fn, void *user)
+{
+    if (!w)
+        return CONTEXT_MISSING;
+    LOOP_LOCKED(w->loop);
+    w->exit->last_words = fn;
+    w->exit->last_words_user = user;
+    return WEFT_OK;
 }
 
 weft_status_t exit_open(weft_t *w)

@@ -20,7 +20,7 @@ int synchronize(team_t *team, const char *call)
 
 void pshmem_barrier_all(void)
 {
-    if (UNLIKELY(stage == STAGE_EXITING))
+    if (is_exiting())
         return;
     require_job(THIS_CALL);
     context_quiet(THIS_CALL, &job.context);
@@ -30,7 +30,7 @@ EXPORT(shmem_barrier_all);
 
 void pshmem_sync_all(void)
 {
-    if (LIKELY(stage != STAGE_EXITING))
+    if (!is_exiting())
         synchronize(team_of(THIS_CALL, SHMEM_TEAM_WORLD), THIS_CALL);
 }
 EXPORT(shmem_sync_all);

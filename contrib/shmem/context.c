@@ -156,10 +156,10 @@ void contexts_destroy(const char *call, const struct weft_shmem_team *team)
     pthread_mutex_unlock(&mutex);
 }
 
-/* Whether the call has nothing to do. The exit handler has completed everything. */
+/* Whether the call has nothing to do. At exit, all is complete or given up. */
 static bool is_idle(shmem_ctx_t ctx)
 {
-    return ctx == SHMEM_CTX_INVALID || UNLIKELY(stage == STAGE_EXITING);
+    return ctx == SHMEM_CTX_INVALID || is_exiting();
 }
 
 void pshmem_ctx_destroy(shmem_ctx_t ctx)

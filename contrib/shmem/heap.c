@@ -178,7 +178,7 @@ static void *allocate_aligned(const char *call, size_t alignment, size_t size)
 
 static void release(const char *call, void *address)
 {
-    if (!address || stage == STAGE_EXITING)
+    if (!address || is_exiting())
         return;
     struct block *block = block_at(call, address);
     MAY_WAIT(call);

@@ -62,6 +62,8 @@ static void leave(const char *call, int exit_status, enum stage next)
 static void on_process_exit(int status, void *user)
 {
     (void)user;
+    ending_stop_bystander();
+    ending_skip_handler();
     if (stage == STAGE_RUNNING && process.pid == getpid())
         leave("exit", status & UCHAR_MAX, STAGE_EXITING);
 }
@@ -95,6 +97,7 @@ static bool join(const char *call, int thread_level)
 {
     /* Each thread that appears from here on is Weft's or the launcher's. */
     bool alone = !process_has_threads();
+    enum stage before = stage;
     environment_read(call);
     weft_options_t options = WEFT_OPTIONS_INIT;
     options.flags = WEFT_THREAD_SAFE;
@@ -108,6 +111,7 @@ static bool join(const char *call, int thread_level)
     process.size = job.size = weft_size(job.w);
     process.thread_level = thread_level;
     must(call, weft_on_peer_lost(job.w, report_loss, NULL));
+    must(call, weft_on_exit(job.w, ending_run_handlers, NULL));
     if (!process.pid) {
         if (on_exit(on_process_exit, NULL) != 0)
             fail(call, "out of memory");
@@ -124,7 +128,7 @@ static bool join(const char *call, int thread_level)
     environment.heap_size = (size_t)wishes[1];
     open_memory(call, alone);
     teams_find_shared(call);
-    stage = STAGE_RUNNING;
+    atomic_compare_exchange_strong(&stage, &before, STAGE_RUNNING); /* unless the job is ending */
     return true;
 }
 
@@ -169,7 +173,7 @@ void pshmem_finalize(void)
 {
     if (stage == STAGE_BEFORE)
         fail_outside_job(THIS_CALL);
-    if (stage != STAGE_RUNNING || process.pid != getpid())
+    if (is_exiting() || stage != STAGE_RUNNING || process.pid != getpid())
         return;
     pthread_mutex_lock(&process.mutex);
     if (--process.inits) {
@@ -184,6 +188,7 @@ EXPORT(shmem_finalize);
 
 void pshmem_global_exit(int status)
 {
+    ending_skip_handler();
     weft_exit(process.pid == getpid() ? job.w : NULL, status);
 }
 EXPORT(shmem_global_exit);

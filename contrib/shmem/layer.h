@@ -113,10 +113,33 @@ enum stage {
     STAGE_BEFORE,
     STAGE_RUNNING,
     STAGE_FINALIZED,
-    STAGE_EXITING /* finalized by the exit handler; the program's destructors may still call */
+    STAGE_EXITING, /* finalized by the exit handler; the program's destructors may still call */
+    STAGE_ENDING   /* some PE has ended the job, and one thread runs the program's exit handlers */
 };
 
 extern _Atomic enum stage stage;
+
+/* ending.c */
+
+/* For weft_on_exit. The other three do nothing until it has begun. */
+void ending_run_handlers(weft_t *w, void *user);
+
+/* Never returns in any thread but the one that runs the handlers. */
+void ending_stop_bystander(void);
+
+/* In that thread, these go on with the next handler. The second says so. */
+void ending_skip_handler(void);
+void ending_refuse(const char *call);
+
+/* Whether the caller is an exit handler, whose calls that free or synchronize have nothing to do.
+ */
+static inline bool is_exiting(void)
+{
+    if (LIKELY(stage < STAGE_EXITING))
+        return false;
+    ending_stop_bystander();
+    return true;
+}
 
 /* environment.c */
 

@@ -53,6 +53,7 @@ void fail(const char *call, const char *format, ...)
     va_start(args, format);
     print(call, format, args);
     va_end(args);
+    ending_skip_handler();
     weft_exit(job.w, EXIT_FAILURE);
 }
 
@@ -110,6 +111,8 @@ static void note_call(const char *call)
 
 const char *begin_call(const char *call)
 {
+    if (UNLIKELY(stage == STAGE_ENDING))
+        ending_refuse(call);
     note_call(call);
     return weft_call_enter(call);
 }

@@ -168,7 +168,7 @@ static bool unlist(const struct weft_shmem_team *team)
 
 void pshmem_team_destroy(shmem_team_t team)
 {
-    if (team == SHMEM_TEAM_INVALID || stage == STAGE_EXITING)
+    if (team == SHMEM_TEAM_INVALID || is_exiting())
         return;
     require_job(THIS_CALL);
     if (!unlist(team))

@@ -99,6 +99,14 @@ WEFT_API weft_status_t weft_finalize_for_exit(weft_t *w);
 WEFT_API void weft_exit(weft_t *w, int code) __attribute__((noreturn));
 
 /*
+ * Sets the one function that this rank runs, on any thread, when some rank's weft_exit ends it;
+ * NULL clears it. No rank exits before all those functions have returned, or boot_exit_timeout has
+ * passed. Other threads that call Weft meanwhile never return, and `fn` must not communicate.
+ */
+typedef void weft_exit_fn(weft_t *w, void *user);
+WEFT_API weft_status_t weft_on_exit(weft_t *w, weft_exit_fn *fn, void *user);
+
+/*
  * Flushes this process's stdio, and has the launcher end the whole job at once with exit status
  * `code`. Other ranks lose their buffered output.
  */

@@ -73,6 +73,63 @@ START_TEST(a_profiler_sees_the_calls_of_overloads_and_no_others)
 }
 END_TEST
 
+/*
+ * PE 0 ends the job, PE 1 waits, PE 2 has returned from main, and a PE 3 reads memory
+ * that a destructor frees. The last handler to be registered waits for what never comes.
+ */
+static const char ending_program[] =
+    "#include <shmem.h>\n"
+    "#include <cstdlib>\n"
+    "#include <fstream>\n"
+    "#include <iostream>\n"
+    "#include <vector>\n"
+    "#include <unistd.h>\n"
+    "static std::ofstream file;\n"
+    "static long never, arrived;\n"
+    "static struct tidy {\n"
+    "    void *block;\n"
+    "    ~tidy() { shmem_barrier_all(); shmem_free(block); shmem_finalize();\n"
+    "              usleep(shmem_my_pe() == 1 ? 700000 : 0); file << \"tidy\\n\"; }\n"
+    "} tidy;\n"
+    "static std::vector<char> big(1 << 20);\n"
+    "int main() {\n"
+    "    std::ios::sync_with_stdio(false);\n"
+    "    shmem_init();\n"
+    "    int me = shmem_my_pe();\n"
+    "    tidy.block = shmem_malloc(8);\n"
+    "    file.open(\"file.\" + std::to_string(me));\n"
+    "    file << \"written\\n\";\n"
+    "    std::cout << \"printed\\n\";\n"
+    "    if (me != 2) {\n"
+    "        std::atexit([] { std::exit(9); });\n"
+    "        std::atexit([] { shmem_global_exit(9); });\n"
+    "        std::atexit([] { shmem_long_wait_until(&never, SHMEM_CMP_NE, 0); });\n"
+    "    }\n"
+    "    volatile char *bytes = big.data();\n"
+    "    shmem_long_atomic_inc(&arrived, 0);\n"
+    "    if (me == 0) {\n"
+    "        shmem_long_wait_until(&arrived, SHMEM_CMP_EQ, shmem_n_pes());\n"
+    "        shmem_global_exit(7);\n"
+    "    }\n"
+    "    if (me == 1) shmem_long_wait_until(&never, SHMEM_CMP_NE, 0);\n"
+    "    while (me == 3) usleep(1000 + bytes[5000]);\n"
+    "}\n";
+
+START_TEST(a_global_exit_runs_destructors_and_flushes_streams)
+{
+    write_file("end.cc", ending_program);
+    assert_status(run("weft-oshc++" STRICT "end.cc -o end"), 0);
+    for (int pes = 3; pes <= 4; pes++) {
+        struct result r = run(RUN "--mca boot_exit_timeout 100s --mca conduit %s -n %d ./end",
+                              pes == 3 ? "shm" : "tcp", pes);
+        assert_status(r, 7);
+        assert_lines(r, "printed\n", pes);
+        assert_lines(run("cat file.* && rm file.*"), "written\ntidy\n", pes);
+        assert_has(r.err, "PE 1: shmem_long_wait_until: an exit handler is cut short");
+    }
+}
+END_TEST
+
 START_TEST(python_loads_the_library)
 {
     write_file("ring.py", "import ctypes as c, os\n"
@@ -129,5 +186,8 @@ Suite *test_suite(void)
     tcase_add_test(tcase, a_profiler_sees_the_calls_of_overloads_and_no_others);
     tcase_add_test(tcase, python_loads_the_library);
     tcase_add_test(tcase, a_program_uses_mpi_too);
+    tcase = test_case(suite, "ending");
+    tcase_add_checked_fixture(tcase, set_up, NULL);
+    tcase_add_test(tcase, a_global_exit_runs_destructors_and_flushes_streams);
     return suite;
 }
