@@ -120,11 +120,14 @@ END_TEST
 START_TEST(the_thread_takes_a_free_core)
 {
 #define PLACE "--bind-to core" SCENES "place_thread 2 1"
+#define ONE_CPU "taskset -c $(awk '/Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status) "
     bool has_spare = run(RUN "-n 2 --bind-to core sh -c 'grep Cpus_allowed: /proc/self/status' |"
                              "sort -u | wc -l | grep -x 2")
                          .status == 0;
     ck_assert_str_eq(output_of(RUN "-n 1 " PLACE), has_spare ? "apart\n" : "shared\n");
     ck_assert_str_eq(output_of(RUN "-n 1 --mca conduit_bind_thread 0 " PLACE), "shared\n");
+    ck_assert_str_eq(output_of(ONE_CPU RUN "-n 1 " PLACE), "shared\n");
+    ck_assert_str_eq(output_of(ONE_CPU SCENES "place_thread 2 1"), "shared\n");
     ck_assert_str_eq(output_of(RUN "-n $(nproc) " PLACE " | sort -u"), "shared\n");
 }
 END_TEST

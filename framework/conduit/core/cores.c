@@ -44,11 +44,11 @@ static bool open_machine(struct machine *machine)
            machine->init(&machine->topology) == 0;
 }
 
-static void list_cores(struct machine *machine)
+static void list_cores(struct machine *machine, const cpu_set_t *allowed)
 {
     int depth = machine->depth_of(machine->topology, HWLOC_OBJ_PU);
     for (hwloc_obj_t cpu = machine->get(machine->topology, depth, 0); cpu; cpu = cpu->next_cousin)
-        if (cpu->os_index < CPU_SETSIZE)
+        if (cpu->os_index < CPU_SETSIZE && CPU_ISSET(cpu->os_index, allowed))
             machine->cores[cpu->os_index] = cpu->parent->type == HWLOC_OBJ_CORE ? cpu->parent : cpu;
 }
 
@@ -125,9 +125,11 @@ bool conduit_find_free_core(weft_t *w, cpu_set_t *cpus)
     const struct conduit_job *job = &w->conduits->job;
     const int *ranks;
     int count;
+    cpu_set_t allowed; /* a mask that the user gave the launcher holds for the whole job */
     CPU_ZERO(cpus);
     if (!job->config->bind_thread || !may_have_one_core() || weft_host_ranks(w, &ranks, &count) ||
-        count >= sysconf(_SC_NPROCESSORS_ONLN))
+        sched_getaffinity(weft_launcher_pid(), sizeof allowed, &allowed) != 0 ||
+        count >= CPU_COUNT(&allowed))
         return false;
     struct machine machine = {0};
     if (!open_machine(&machine)) {
@@ -135,7 +137,7 @@ bool conduit_find_free_core(weft_t *w, cpu_set_t *cpus)
         return false;
     }
     if (machine.load(machine.topology) == 0)
-        list_cores(&machine);
+        list_cores(&machine, &allowed);
     const struct hwloc_obj *core = deal(&machine, w, ranks, count);
     for (size_t cpu = 0; core && cpu < CPU_SETSIZE; cpu++)
         if (machine.cores[cpu] == core)

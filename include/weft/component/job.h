@@ -43,6 +43,12 @@ WEFT_API weft_mca_t *weft_mca(const weft_t *w);
  */
 WEFT_API bool weft_exiting(void);
 
+/*
+ * The process id of the launcher, or of its daemon on this host: the nearest ancestor that is no
+ * part of the job. 0 if there is none, or it cannot be seen.
+ */
+WEFT_API int weft_launcher_pid(void);
+
 /* Weft's frameworks, ended by NULL: for tools that make a base without joining a job. */
 WEFT_API const weft_framework_desc_t *const *weft_frameworks(void);
 
