@@ -116,6 +116,23 @@ START_TEST(a_pair_that_ucx_cannot_join_falls_back)
 }
 END_TEST
 
+/* The stand-in for libfabric has room to register its buffers, and nothing more. */
+START_TEST(a_conduit_in_reserve_registers_no_segment)
+{
+    if (run("test -e " FABRIC ".libs/libfabric.so.1").status != 0)
+        return;
+    for (int reserve = 0; reserve <= 1; reserve++) {
+        struct result r = run("LD_LIBRARY_PATH=" FABRIC ".libs PICKY_PIN_LIMIT=2 " ISOLATED RUN
+                              "-n 2 --mca conduit %s --mca conduit_rdma_provider picky "
+                              "--mca conduit_base_verbose 1 $BUILD/test/faults/crowd 1 1000",
+                              reserve ? "ucx,rdma" : "rdma");
+        assert_status(r, 0);
+        assert_has(r.err, "provider picky");
+        ck_assert_int_eq(!strstr(r.err, "rdma will reach the segment by messages"), reserve);
+    }
+}
+END_TEST
+
 /* Lifelines on one host are Unix sockets, so the rule touches only UCX. */
 START_TEST(ranks_without_a_path_are_parted)
 {
@@ -186,6 +203,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, is_preferred_to_rdma_on_infiniband);
     tcase_add_test(tcase, says_why_ucx_cannot_start);
     tcase_add_test(tcase, a_pair_that_ucx_cannot_join_falls_back);
+    tcase_add_test(test_case(suite, "reserve"), a_conduit_in_reserve_registers_no_segment);
 
     tcase = test_case(suite, "faults");
     tcase_add_loop_test(tcase, survives, 0, 4);

@@ -83,8 +83,23 @@ static uint32_t mappers(const struct transports *transports)
     return found;
 }
 
-/* Exposes the region's pages, and writes this rank's record. */
-static void expose_all(struct region *region, int self)
+/*
+ * The transports that are worth exposing memory to, with a bit for each. One that is in reserve
+ * would pin the same pages again, against the same limit, so it counts only once it has a peer.
+ */
+static uint32_t in_use(const struct transports *transports)
+{
+    uint32_t found = 0;
+    for (unsigned i = 0; i < transports->count; i++)
+        found |= (uint32_t)!transports->items[i].in_reserve << i;
+    LIST_EACH_ITEM (const struct peer, peer, known_node, &transports->worker->known)
+        if (peer->route.transport && !peer_is_self(peer))
+            found |= 1U << (peer->route.transport - transports->items);
+    return found;
+}
+
+/* Exposes the region's pages to the `wanted` transports, and writes this rank's record. */
+static void expose_all(struct region *region, int self, uint32_t wanted)
 {
     const struct transports *transports = region->transports;
     const struct pages *pages = region->pages;
@@ -93,7 +108,8 @@ static void expose_all(struct region *region, int self)
     for (unsigned i = 0; i < transports->count; i++) {
         const struct transport *transport = &transports->items[i];
         void *key = (uint8_t *)(mine + 1) + transport->key_offset;
-        if (transport->open && expose(transport, pages, key, &region->exposures[i])) {
+        if (transport->open && (wanted >> i & 1) &&
+            expose(transport, pages, key, &region->exposures[i])) {
             region->exposed |= 1U << i;
             by_file |= (uint32_t)needs_file(transport, pages) << i;
         }
@@ -140,7 +156,7 @@ weft_status_t region_create(const struct transports *transports, const struct me
     if (made->pages) {
         made->base = wanted->address ? wanted->address : made->pages->extent.start;
         made->size = wanted->size;
-        expose_all(made, members->self);
+        expose_all(made, members->self, in_use(transports));
         /* Further workers have yet to expose the file. */
         if (!(made->exposed & mappers(transports)) && transports->job->w->workers <= 1)
             pages_close_file(made->pages);
@@ -158,7 +174,7 @@ weft_status_t region_replicate(const struct transports *transports, const struct
     (*region)->pages = pages_share(first->pages);
     (*region)->base = first->base;
     (*region)->size = first->size;
-    expose_all(*region, members->self);
+    expose_all(*region, members->self, first->exposed);
     return WEFT_OK;
 }
 

@@ -121,6 +121,7 @@ static weft_status_t name_next(const struct transports *transports, struct reach
     if (best && transports->count < MAX_TRANSPORTS) {
         memcpy(decision->next, best->name, sizeof decision->next);
         decision->everyone = best->ranks == transports->job->size;
+        decision->in_reserve = !needed;
         return WEFT_OK;
     }
     if (!needed)

@@ -10,8 +10,9 @@ struct decision {
     int32_t neighbours;
     uint32_t key_size;
     uint32_t single; /* some rank can open it only once */
-    /* These two describe the conduit to open next. Its name is empty if every pair is reached. */
+    /* These three describe the conduit to open next. Its name is empty if every pair is reached. */
     uint32_t everyone;
+    uint32_t in_reserve;
     char next[WEFT_COMPONENT_NAME_SIZE];
     char error[4096]; /* published only as far as its NUL */
 };

@@ -91,6 +91,7 @@ static weft_status_t open_next(struct transports *transports, const struct decis
     }
     struct transport *transport = &transports->items[transports->count++];
     transport->worker = transports->worker;
+    transport->in_reserve = decision->in_reserve;
     transport->conduit = (weft_conduit_t){
         .struct_size = sizeof transport->conduit,
         .weft = transports->job->w,
