@@ -60,6 +60,7 @@ struct weft_loop {
     bool shortage_reported; /* a shortage of descriptors has been reported */
     uint16_t first_port;    /* for TCP listeners; 0 lets the kernel choose */
     uint16_t last_port;
+    int callers; /* how many may connect to one listener at once */
 
     /* Waiting: wait.c. */
     struct status_record *record; /* shows the waits; may be NULL */
@@ -167,6 +168,12 @@ static inline void loop_set_ports(weft_loop_t *loop, uint16_t first, uint16_t la
 {
     loop->first_port = first;
     loop->last_port = last;
+}
+
+/* Has those listeners hold this many connections, even while nobody accepts them. */
+static inline void loop_set_callers(weft_loop_t *loop, int callers)
+{
+    loop->callers = callers;
 }
 
 /* Sets how long a wait polls before it sleeps. A new loop sleeps at once. */

@@ -42,6 +42,7 @@ struct caller {
 struct listener {
     struct acceptor *acceptor;
     struct wire wire;
+    struct listener *twin; /* the next on the same port, from malloc */
 };
 
 struct acceptor {
@@ -200,7 +201,8 @@ static void watch_listeners(struct acceptor *acceptor, unsigned events)
 {
     bool failed = false;
     for (size_t i = 0; i < acceptor->count; i++)
-        failed |= weft_watch_change(acceptor->listeners[i].wire.watch, events) != WEFT_OK;
+        for (const struct listener *each = &acceptor->listeners[i]; each; each = each->twin)
+            failed |= weft_watch_change(each->wire.watch, events) != WEFT_OK;
     if (failed || !events)
         weft_timer_start(acceptor->pause, PAUSE_NS);
 }
@@ -294,12 +296,45 @@ static weft_status_t acceptor_create(weft_mesh_t *mesh)
     return status;
 }
 
+static weft_status_t watch_listener(struct listener *listener)
+{
+    return weft_watch_create(listener->acceptor->mesh->options.loop, listener->wire.fd,
+                             WEFT_READABLE, on_listener, listener, &listener->wire.watch);
+}
+
+/* Where the kernel refuses a twin, the listener makes do with those that it has. */
+static weft_status_t add_twins(struct listener *first, const struct address *address, int count)
+{
+    weft_status_t status = WEFT_OK;
+    for (int fd;
+         !status && count-- > 0 && (fd = ports_listen_twin(first->wire.fd, address)) >= 0;) {
+        struct listener *twin = malloc(sizeof *twin);
+        if (!twin) {
+            close(fd);
+            return WEFT_FAIL_MEMORY("a listener");
+        }
+        *twin = (struct listener){first->acceptor, {.fd = fd, .tcp = true}, first->twin};
+        first->twin = twin;
+        status = watch_listener(twin);
+    }
+    return status;
+}
+
+static void close_listener(struct listener *first)
+{
+    wire_close(&first->wire);
+    for (struct listener *twin; (twin = first->twin); free(twin)) {
+        wire_close(&twin->wire);
+        first->twin = twin->twin;
+    }
+}
+
 void acceptor_destroy(struct acceptor *acceptor)
 {
     if (!acceptor)
         return;
     for (size_t i = 0; i < acceptor->count; i++)
-        wire_close(&acceptor->listeners[i].wire);
+        close_listener(&acceptor->listeners[i]);
     if (acceptor->spare_fd >= 0)
         close(acceptor->spare_fd);
     while (shed(&acceptor->strangers) || shed(&acceptor->greeted))
@@ -323,13 +358,15 @@ static weft_status_t listen_at(weft_mesh_t *mesh, struct address address)
 
     weft_loop_t *loop = mesh->options.loop;
     struct listener *listener = &acceptor->listeners[acceptor->count];
-    *listener = (struct listener){acceptor, {.fd = -1, .tcp = address.any.sa_family != AF_UNIX}};
+    *listener =
+        (struct listener){acceptor, {.fd = -1, .tcp = address.any.sa_family != AF_UNIX}, NULL};
     status = ports_listen(&address, loop->first_port, loop->last_port, &listener->wire.fd);
     if (!status)
-        status = weft_watch_create(loop, listener->wire.fd, WEFT_READABLE, on_listener, listener,
-                                   &listener->wire.watch);
+        status = watch_listener(listener);
+    if (!status && listener->wire.tcp)
+        status = add_twins(listener, &address, ports_count_twins(loop->callers));
     if (status) {
-        wire_close(&listener->wire);
+        close_listener(listener);
         return status;
     }
     char text[ADDRESS_TEXT_SIZE];

@@ -11,4 +11,13 @@
  */
 weft_status_t ports_listen(struct address *address, uint16_t first, uint16_t last, int *fd);
 
+/*
+ * A kernel ignores the callers that a TCP listener's backlog cannot hold, and they would take its
+ * host for dead. This is how many more sockets on the same port are needed to hold `callers`.
+ */
+int ports_count_twins(int callers);
+
+/* Returns one more socket that listens at the address of `fd`, and shares its callers; or -1. */
+int ports_listen_twin(int fd, const struct address *address);
+
 #endif

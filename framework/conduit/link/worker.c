@@ -17,6 +17,7 @@ weft_status_t worker_init(struct worker *worker, const struct conduit_job *job, 
     loopback_init(worker);
     loop_set_spin(worker->loop, job->config->spin_ns);
     loop_set_ports(worker->loop, job->config->port_range.first, job->config->port_range.last);
+    loop_set_callers(worker->loop, job->size);
     worker->peers = calloc((size_t)job->size, sizeof(struct peer *));
     return worker->peers ? WEFT_OK : WEFT_FAIL_MEMORY("the table of peers");
 }
