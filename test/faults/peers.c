@@ -173,6 +173,30 @@ START_TEST(a_stopped_peer_is_not_lost)
 }
 END_TEST
 
+#define SLEEPER " --timeout 100 --mca conduit_peer_timeout 3s $BUILD/test/faults/sleeper "
+
+START_TEST(a_rank_that_stops_after_the_last_vote_holds_up_nobody)
+{
+    ck_assert_str_eq(
+        output_of("weft-run -n 3 --mca conduit tcp --mca conduit_base_verbose 2" SLEEPER "late"),
+        "slept\n");
+}
+END_TEST
+
+START_TEST(more_callers_than_a_backlog_holds_lose_nobody)
+{
+#define SHORT_BACKLOG                                                                              \
+    "$SOURCE/test/support/isolated sh -c 'echo 8 >/proc/sys/net/core/somaxconn && \"$@\"' - "
+    if (run(SHORT_BACKLOG "true").status != 0) {
+        puts("Skipped a case, as somaxconn cannot be set in a network namespace");
+        return;
+    }
+    ck_assert_str_eq(
+        output_of(SHORT_BACKLOG "weft-run -n 18 --mca conduit tcp --mca rml am" SLEEPER "early"),
+        "slept\n");
+}
+END_TEST
+
 START_TEST(the_farm_requeues_a_killed_workers_task)
 {
     struct result result = run("weft-run -n 4 --keep-going --mca conduit %s "
@@ -201,5 +225,8 @@ Suite *test_suite(void)
     tcase_add_loop_test(deaths, a_forked_child_does_not_hide_a_death, 0, count);
     tcase_add_loop_test(deaths, the_farm_requeues_a_killed_workers_task, 0, 2);
     tcase_add_loop_test(test_case(suite, "stops"), a_stopped_peer_is_not_lost, 0, count);
+    TCase *sleepers = test_case(suite, "sleepers");
+    tcase_add_test(sleepers, a_rank_that_stops_after_the_last_vote_holds_up_nobody);
+    tcase_add_test(sleepers, more_callers_than_a_backlog_holds_lose_nobody);
     return suite;
 }

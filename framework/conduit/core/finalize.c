@@ -4,6 +4,9 @@
 #include "framework/conduit/endpoint/stats.h"
 #include "framework/conduit/team/survivors.h"
 
+#include <limits.h>
+#include <sys/param.h>
+
 static void begin_closing_all(struct conduits *conduits)
 {
     ENDPOINTS_EACH (ep, &conduits->first.endpoints)
@@ -66,6 +69,21 @@ static void describe_parting(void *user, struct wait_facts *facts)
             facts->rank = peer->rank;
 }
 
+/*
+ * No rank has anything left to send, and no callback could drop one that hangs now. So a peer that
+ * has not said goodbye by the deadline is given up. If it wakes, it leaves without a complaint.
+ */
+static void part(struct worker *worker, uint64_t deadline_ns)
+{
+    uint64_t left_ms = (deadline_ns - MIN(deadline_ns, weft_now_ns())) / NS_PER_MS;
+    if (!loop_wait_shown(worker->loop, all_have_parted, worker, (int)MIN(left_ms, INT_MAX),
+                         describe_parting))
+        return;
+    LIST_EACH_ITEM (struct peer, peer, known_node, &worker->known)
+        if (!peer_has_parted(peer))
+            peer_lose(peer, "it has not said goodbye within the peer timeout");
+}
+
 static weft_status_t unreported_on(weft_ep_t *ep)
 {
     if (ep->team && ep->team->mismatch_untold)
@@ -122,11 +140,11 @@ weft_status_t conduit_leave(weft_t *w)
     while (conduit_finalize_round(w, false))
         continue;
     teams_begin_parting(&conduits->teams);
+    uint64_t deadline_ns = weft_now_ns() + conduits->job.config->peer_timeout_ns;
     STATIONS_EACH(station, conduits)
     {
         LOOP_VISITING(w->loop, station->worker.loop);
-        loop_wait_shown(station->worker.loop, all_have_parted, &station->worker, WEFT_FOREVER,
-                        describe_parting);
+        part(&station->worker, deadline_ns);
         ENDPOINTS_EACH (ep, &station->endpoints)
             lanes_end(ep);
     }
