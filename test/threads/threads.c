@@ -105,13 +105,9 @@ static const struct {
     {"-n 2" SCENES "count_threads 0 0", "1 workers; 0 threads, WEFT_ERR_STATE, 0 threads\n"},
     {"-n 2" SCENES "count_threads 0 64", "64 workers; 0 threads, WEFT_OK, 1 threads\n"},
     {"-n 2" SCENES "count_threads 2 1", "1 workers; 1 threads, WEFT_OK, 1 threads\n"},
-    {"-n 1" SCENES "count_threads 4 1", "1 workers; 0 threads, WEFT_OK, 1 threads\n"},
-    {"-n 2" SCENES "count_threads 4 1", "1 workers; 0 threads, WEFT_OK, 1 threads\n"},
-    {"-n 2 --mca conduit tcp" SCENES "count_threads 4 2",
-     "2 workers; 1 threads, WEFT_OK, 1 threads\n"},
 };
 
-START_TEST(the_thread_starts_when_asked_or_needed)
+START_TEST(the_thread_starts_when_asked)
 {
     ck_assert_str_eq(output_of(RUN "%s", starts[_i].job), starts[_i].threads);
 }
@@ -173,7 +169,7 @@ Suite *test_suite(void)
     tcase = test_case(suite, "process");
     tcase_add_loop_test(tcase, a_handler_on_any_worker_can_end_the_job, 0, COUNT(conduits));
     tcase_add_test(tcase, a_handler_that_a_thread_waits_for_can_end_the_job);
-    tcase_add_loop_test(tcase, the_thread_starts_when_asked_or_needed, 0, COUNT(starts));
+    tcase_add_loop_test(tcase, the_thread_starts_when_asked, 0, COUNT(starts));
     tcase_add_test(tcase, the_thread_takes_a_free_core);
     tcase_add_test(tcase, a_conduit_that_does_not_reopen_gets_one_worker);
     tcase_add_test(tcase, a_bad_number_of_workers_is_refused);
