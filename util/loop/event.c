@@ -1,6 +1,8 @@
 /* The events that end weft_wait. With threads, each thread sees each of them once. */
 #include "util/loop/private.h"
 
+#define QUICK_TURNS 64
+
 bool loop_take_wake(weft_loop_t *loop)
 {
     return atomic_load_explicit(&loop->woken, memory_order_relaxed) &&
@@ -33,6 +35,19 @@ static void describe(void *user, struct wait_facts *facts)
     facts->cause = CAUSE_EVENT;
 }
 
+/*
+ * Spins until a turn does work, but only for a moment. An answer from a neighbour comes so soon
+ * that the bookkeeping of a full wait would add a tenth to its latency. Returns whether there is an
+ * event.
+ */
+static bool comes_quickly(weft_loop_t *loop)
+{
+    bool worked = loop_turn_first(loop);
+    for (unsigned turns = 1; turns < QUICK_TURNS && !worked; turns++)
+        worked = loop_turn_again(loop);
+    return take_own_event(loop);
+}
+
 weft_status_t loop_wait_event(weft_loop_t *loop, int timeout_ms)
 {
     if (loop->inside)
@@ -45,6 +60,9 @@ weft_status_t loop_wait_event(weft_loop_t *loop, int timeout_ms)
         take(loop);
         return WEFT_OK;
     }
+    if (timeout_ms && !loop->threaded && !loop->traced && loop_may_spin(loop) &&
+        comes_quickly(loop))
+        return WEFT_OK;
     weft_status_t status = loop_wait_shown(loop, take, loop, timeout_ms, describe);
     if (!status || !loop->neighbours)
         return status;

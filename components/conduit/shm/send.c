@@ -91,7 +91,6 @@ static void clear_past(struct outlet *out, uint64_t position)
         memset(cursor_record(cursor, out->cleared), 0, end - out->cleared);
         out->cleared = end;
     }
-    out->quick_until = out->cleared - MIN(out->cleared, QUICK_REACH);
 }
 
 static weft_status_t make_room(struct outlet *out, uint64_t after, size_t bulk)
@@ -178,14 +177,24 @@ static bool goes_inline(struct outlet *out, size_t size)
     return out->end.cursor.passed - out->taken < half;
 }
 
+/* Lets small frames take the quick way, until the cleared cells or this lap of the queue end. */
+static void prepare_quick_sends(struct outlet *out)
+{
+    const struct cursor *cursor = &out->end.cursor;
+    clear_past(out, cursor->passed + MARGIN);
+    out->lap = (uintptr_t)cursor_next(cursor) - (uintptr_t)cursor->passed;
+    out->quick_until =
+        MIN(out->cleared - MIN(out->cleared, QUICK_REACH), (cursor->passed | cursor->mask) + 1);
+}
+
 OUT_OF_LINE static weft_status_t send_slowly(struct outlet *out, uint64_t header, const void *head,
                                              size_t head_size, const void *body, size_t body_size)
 {
     weft_status_t status = goes_inline(out, head_size + body_size)
                                ? send_inline(out, header, head, head_size, body, body_size)
                                : send_in_bulk(out, header, head, head_size, body, body_size);
-    if (!status) /* clear only after publishing, so that these stores do not delay the frame */
-        clear_past(out, out->end.cursor.passed + MARGIN);
+    if (!status) /* only after publishing, so that these stores do not delay the frame */
+        prepare_quick_sends(out);
     return status;
 }
 
@@ -194,7 +203,7 @@ ALWAYS_INLINE weft_status_t send_quickly(struct outlet *out, uint64_t header, co
 {
     const struct cursor *cursor = &out->end.cursor;
     size_t size = head_size + body_size;
-    struct record *record = cursor_next(cursor);
+    struct record *record = (struct record *)(out->lap + (uintptr_t)cursor->passed);
     uint64_t after = cursor_after(cursor, size);
     copy_small(record->frame, head, head_size);
     copy_small(record->frame + head_size, body, body_size);

@@ -71,6 +71,7 @@ struct outlet {
     struct end end;
     uint64_t cleared;     /* the words of the cells from cursor.passed to here are zero */
     uint64_t quick_until; /* a small record that starts before this lies within those */
+    uintptr_t lap;        /* and its address is its position plus this */
     uint64_t taken;       /* the receiver's counter, as last read */
     uint64_t bulk_taken;  /* the receiver's bulk counter, as last read */
     uint64_t bulk_passed;

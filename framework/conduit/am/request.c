@@ -278,15 +278,16 @@ ALWAYS_INLINE weft_status_t request_locked(weft_ep_t *ep, int rank, unsigned id,
                                            const uint32_t *args, unsigned nargs, const void *data,
                                            size_t size, unsigned flags)
 {
-    if (UNLIKELY((unsigned)rank >= ep->locked_ranks || !loop_enter(endpoint_loop(ep))))
+    const struct worker *worker = ep->worker;
+    weft_loop_t *loop = worker->loop;
+    if (UNLIKELY((unsigned)rank >= ep->locked_ranks || !loop_enter(loop)))
         return request_slowly(ep, rank, id, args, nargs, data, size, flags);
     struct channel *own = ep->channels[(unsigned)rank];
-    if (UNLIKELY(!own || !is_plain(ep->worker, own->carrier, id, args, nargs, data, size, flags)))
+    if (UNLIKELY(!own || !is_plain(worker, own->carrier, id, args, nargs, data, size, flags)))
         return request_unlocked(ep, rank, id, args, nargs, data, size, flags);
     struct attempt attempt = {own, ep->header | wire_am(id, nargs), data, size};
     weft_status_t status = send_plain(&attempt, own->carrier, args, nargs);
-    return LIKELY(!status) ? loop_leave_after_send(endpoint_loop(attempt.own->ep))
-                           : take_back(&attempt, status, args, flags);
+    return LIKELY(!status) ? loop_leave_after_send(loop) : take_back(&attempt, status, args, flags);
 }
 
 ALWAYS_INLINE weft_status_t request_quickly(weft_ep_t *ep, int rank, unsigned id,

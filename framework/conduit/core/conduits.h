@@ -11,8 +11,8 @@
 
 /* All that the framework keeps for one worker, under that worker's lock. */
 struct station {
-    struct dispatcher dispatcher;
     struct worker worker;
+    struct dispatcher dispatcher;
     struct conduits *conduits;
     unsigned size; /* the job's */
     struct receipts receipts;

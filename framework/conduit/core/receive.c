@@ -11,12 +11,13 @@
 #include "framework/conduit/team/stall.h"
 #include "framework/conduit/team/survivors.h"
 
-static bool receive_bundle(weft_conduit_t *conduit, const struct peer *peer, struct frame *bundle)
+static bool receive_bundle(const struct peer *peer, struct frame *bundle)
 {
     bool is_data = wire_type(bundle->header) == WIRE_DATA_BUNDLE;
     for (struct frame member; bundle_next(bundle, &member);)
-        weft_conduit_deliver(conduit, peer->rank, member.header | (is_data ? WIRE_BUNDLED : 0),
-                             member.data, member.size);
+        weft_conduit_deliver(&peer->worker->self.conduit, peer->rank,
+                             member.header | (is_data ? WIRE_BUNDLED : 0), member.data,
+                             member.size);
     /* The answers must not stay in their bundle, as the program may compute after this turn. */
     if (is_data)
         bundle_send_all(peer->worker);
@@ -59,8 +60,7 @@ static bool route_to_teams(struct conduits *conduits, struct peer *peer, struct 
  * Routes a frame, and returns false if it is malformed. `channel` is NULL if the endpoint does not
  * exist here, or does not have the peer as a member.
  */
-static bool route(weft_conduit_t *conduit, struct peer *peer, struct channel *channel,
-                  struct frame *frame)
+static bool route(struct peer *peer, struct channel *channel, struct frame *frame)
 {
     struct station *station = station_of(peer->worker);
     struct conduits *conduits = station->conduits;
@@ -84,7 +84,7 @@ static bool route(weft_conduit_t *conduit, struct peer *peer, struct channel *ch
         return hold_if_needed(channel, frame) || handler_receive(channel, *frame);
     case WIRE_BUNDLE:
     case WIRE_DATA_BUNDLE:
-        return receive_bundle(conduit, peer, frame);
+        return receive_bundle(peer, frame);
     case WIRE_FLUSHED:
     case WIRE_GRANT:
     case WIRE_REVOKE:
@@ -205,13 +205,13 @@ ALWAYS_INLINE bool deliver_plain(struct station *station, int rank, uint64_t hea
     struct delivery *delivery = known.unlocks ? &dispatcher->unlocked : &dispatcher->delivery;
     weft_msg_t *msg = &delivery->msg;
     msg->ep = known.unlocks ? ep->primary : ep;
+    msg->data = (uint8_t *)data + (args_size & ~(size_t)7);
     msg->handler = id;
     weft_stats_t *stats = &channel->stats;
     msg->kind = count_message(known.is_request ? stats->requests_received : stats->replies_received,
                               data_size);
     msg->struct_size = sizeof *msg;
     msg->args = data;
-    msg->data = (uint8_t *)data + (args_size & ~(size_t)7);
     msg->size = data_size;
     msg->offset = 0;
     msg->source = rank;
@@ -242,8 +242,12 @@ ALWAYS_INLINE bool deliver_plain(struct station *station, int rank, uint64_t hea
     return true;
 }
 
+/* What a frame of no bytes points to, whatever its component gave. */
+static uint64_t nothing;
+
 /* A trial goes on even with a dropped peer, which can be told so only afterwards. */
-static void receive_greeting(const struct transport *by, int rank, const struct frame *frame)
+OUT_OF_LINE static void receive_greeting(const struct transport *by, int rank, uint64_t header,
+                                         void *data, size_t size)
 {
     struct worker *worker = by->worker;
     struct peer *peer;
@@ -253,61 +257,61 @@ static void receive_greeting(const struct transport *by, int rank, const struct 
         peer_lose_rank(worker, rank, weft_last_error());
         return;
     }
-    trial_receive(peer, by, frame);
+    trial_receive(peer, by,
+                  &(struct frame){.header = header, .data = size ? data : &nothing, .size = size});
     PEER_CHANNELS_EACH (channel, peer)
         sendq_update(channel->carrier); /* the link's frames may be larger than the trial's */
 }
 
-OUT_OF_LINE static void deliver_slowly(weft_conduit_t *conduit, int rank, uint64_t header,
+OUT_OF_LINE static void deliver_slowly(struct station *station, int rank, uint64_t header,
                                        void *data, size_t size)
 {
-    static uint64_t nothing;
-    struct frame frame = {.header = header, .data = size ? data : &nothing, .size = size};
-    if (UNLIKELY(header == WIRE_HELLO || header == WIRE_WELCOME)) {
-        receive_greeting(transport_of(conduit), rank, &frame);
-        return;
-    }
-    struct station *station = station_of(transport_of(conduit)->worker);
     const struct known known = {true, wire_class(header) == WEFT_FRAME_REQUEST, true};
     if (!(header & WIRE_PLAIN_MASK) && deliver_plain(station, rank, header, data, size, known))
         return;
+    struct frame frame = {.header = header, .data = size ? data : &nothing, .size = size};
     struct channel *channel;
     struct peer *peer = receive_find_source(station, rank, header, &channel);
-    if (peer && !route(conduit, peer, channel, &frame))
+    if (peer && !route(peer, channel, &frame))
         peer_reject(peer, header);
 }
 
-ALWAYS_INLINE void deliver(weft_conduit_t *conduit, int rank, uint64_t header, void *data,
+ALWAYS_INLINE void deliver(struct station *station, int rank, uint64_t header, void *data,
                            size_t size, struct known known)
 {
-    struct station *station = station_of(transport_of(conduit)->worker);
     if (UNLIKELY(!deliver_plain(station, rank, header, data, size, known)))
-        deliver_slowly(conduit, rank, header, data, size);
+        deliver_slowly(station, rank, header, data, size);
 }
 
-OUT_OF_LINE static void deliver_request(weft_conduit_t *conduit, int rank, uint64_t header,
-                                        void *data, size_t size)
-{
-    deliver(conduit, rank, header, data, size,
-            (struct known){.is_request = true, .has_args = true});
-}
-
-OUT_OF_LINE static void deliver_reply(weft_conduit_t *conduit, int rank, uint64_t header,
+OUT_OF_LINE static void deliver_reply(struct station *station, int rank, uint64_t header,
                                       void *data, size_t size)
 {
-    deliver(conduit, rank, header, data, size, (struct known){.has_args = true});
+    deliver(station, rank, header, data, size, (struct known){0});
+}
+
+OUT_OF_LINE static void deliver_with_args(struct station *station, int rank, uint64_t header,
+                                          void *data, size_t size)
+{
+    if (wire_class(header) == WEFT_FRAME_REQUEST)
+        deliver(station, rank, header, data, size,
+                (struct known){.is_request = true, .has_args = true});
+    else
+        deliver(station, rank, header, data, size, (struct known){.has_args = true});
 }
 
 /* Each kind of frame has its own function, which saves only the registers that it needs. */
 void weft_conduit_deliver(weft_conduit_t *conduit, int rank, uint64_t header, void *data,
                           size_t size)
 {
+    struct station *station = station_of(transport_of(conduit)->worker);
     if (LIKELY(!(header & (WIRE_PLAIN_MASK | WEFT_FRAME_CLASS_MASK | WIRE_NARGS_MASK))))
-        deliver(conduit, rank, header, data, size, (struct known){.is_request = true});
-    else if (header & WIRE_PLAIN_MASK)
-        deliver_slowly(conduit, rank, header, data, size);
-    else if (wire_class(header) == WEFT_FRAME_REQUEST)
-        deliver_request(conduit, rank, header, data, size);
+        deliver(station, rank, header, data, size, (struct known){.is_request = true});
+    else if (!(header & (WIRE_PLAIN_MASK | WIRE_NARGS_MASK)))
+        deliver_reply(station, rank, header, data, size);
+    else if (!(header & WIRE_PLAIN_MASK))
+        deliver_with_args(station, rank, header, data, size);
+    else if (UNLIKELY(header == WIRE_HELLO || header == WIRE_WELCOME))
+        receive_greeting(transport_of(conduit), rank, header, data, size);
     else
-        deliver_reply(conduit, rank, header, data, size);
+        deliver_slowly(station, rank, header, data, size);
 }

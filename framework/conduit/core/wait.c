@@ -27,6 +27,8 @@ static weft_status_t wait_on_first(weft_t *w, int timeout_ms, bool endless)
     bool must_fail =
         conduits->losses.told < conduits->losses.count || (endless && is_abandoned(conduits));
     weft_status_t status = loop_wait_event(w->loop, must_fail ? 0 : timeout_ms);
+    if (LIKELY(!conduits->losses.count))
+        return status;
     if (losses_take_untold(conduits))
         return WEFT_ERR_PEER_LOST;
     if (endless && is_abandoned(conduits))
