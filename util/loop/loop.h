@@ -71,7 +71,8 @@ struct weft_loop {
     uint64_t no_yield_ns;       /* the length of that while */
 
     struct event_base *base;
-    struct event *alarm; /* ends a sleep, for the caller's timeout or the first timer */
+    struct event *alarm;     /* ends a sleep, for the caller's timeout or the first timer */
+    struct event *old_alarm; /* leads a leak checker to a base that has been replaced */
     struct list watches;
     struct list timers; /* soonest first */
     int mirror_fd;      /* an epoll set of every watch, for sleeping outside libevent */

@@ -211,6 +211,7 @@ weft_status_t watches_init(weft_loop_t *loop)
  */
 weft_status_t watches_replace_base(weft_loop_t *loop)
 {
+    loop->old_alarm = loop->alarm;
     weft_status_t status = create_base(loop);
     LIST_EACH (node, &loop->watches) {
         weft_watch_t *watch = CONTAINER_OF(node, weft_watch_t, node);
