@@ -5,6 +5,31 @@
 
 #define FETCHED_LINES ((size_t)8)
 
+/* A pause lasts about as long as this many polls. */
+#define SPINS_PER_PAUSE 32
+#define PAUSES (TASK_SPINS / SPINS_PER_PAUSE)
+
+/* A loop without this has many loads under way when the note comes, and must discard them. */
+static inline void spin_pause(void)
+{
+#ifdef __x86_64__
+    __builtin_ia32_pause();
+#else
+    for (int i = 0; i < SPINS_PER_PAUSE; i++)
+        __asm__ volatile("");
+#endif
+}
+
+/* On x86-64 the builtin fetches for reading, unless the whole build is for a newer processor. */
+static inline void fetch_for_writing(const void *address)
+{
+#ifdef __x86_64__
+    __asm__("prefetchw (%0)" : : "r"(address));
+#else
+    __builtin_prefetch(address, 1);
+#endif
+}
+
 static inline void take(const struct run *run, const struct coll_step *step, const uint8_t *bytes)
 {
     if (step->size)
@@ -59,13 +84,18 @@ static inline bool receive(struct board *board, const struct run *run, const str
     const uint32_t serial = edge->taken + 1;
     if (step->size > NOTE_BYTES && loop_may_spin(loop))
         await_staged(board, edge, step->size);
-    for (unsigned spins = loop_may_spin(loop) ? TASK_SPINS : 0;
-         atomic_load_explicit(&note->serial, memory_order_acquire) != serial; spins--)
-        if (!spins) {
+    for (unsigned pauses = loop_may_spin(loop) ? PAUSES : 0;
+         atomic_load_explicit(&note->serial, memory_order_acquire) != serial; pauses--) {
+        if (!pauses) {
             if (!await_on_shared_core(board, team, note, serial))
                 return false;
             break;
         }
+        spin_pause();
+    }
+    /* The next note is likely to follow soon. Its line can come while this call ends. */
+    if (step->size <= NOTE_BYTES)
+        fetch_for_writing(&edge->out->notes[edge->sent % NOTES]);
     if (UNLIKELY(!note_is_for(note, signature) || note->left != step->size))
         return false;
     take(run, step, step->size > NOTE_BYTES ? track_unstage(board, edge, step->size) : note->bytes);
