@@ -46,6 +46,12 @@ static weft_status_t arm_hot(void *user, int *timeout_ms)
     return WEFT_OK;
 }
 
+/* A watch has run, so this turn has asked epoll, and has read the stream if it had anything. */
+static bool was_polled(const weft_stream_t *stream)
+{
+    return stream->mesh->options.loop->callback_ran && stream->streak < UNWATCHED_STREAK;
+}
+
 static bool poll_hot(void *user)
 {
     weft_mesh_t *mesh = user;
@@ -58,7 +64,7 @@ static bool poll_hot(void *user)
         count++;
         if (++stream->idle_polls > COOL_AFTER_POLLS)
             stream_cool(stream);
-        else
+        else if (!was_polled(stream))
             worked |= poll_stream(stream);
     }
     if (count == 0) {
