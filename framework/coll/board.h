@@ -34,6 +34,7 @@ struct note {
     uint64_t left; /* the flow's bytes from this part on, and NOTE_OFFERS */
     union {
         uint8_t bytes[NOTE_BYTES];
+        uint32_t start; /* of a part in the stage */
         struct offer {
             uint64_t address;
             uint64_t nonce_address;

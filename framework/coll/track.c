@@ -19,9 +19,22 @@ static inline size_t staged_part(const struct board *board, const struct traffic
     return flow_part(traffic, left, MIN(STAGE_PART, board->stage_size / 2));
 }
 
+/*
+ * A flow starts an empty stage afresh, so that all the stages together may stay in the cache. Those
+ * of two members do anyway, and are quicker without this.
+ */
+static void rewind_stage(const struct board *board, struct edge *edge)
+{
+    track_read_count(edge);
+    if (edge->sent_taken == edge->sent)
+        edge->staged += -edge->staged & (board->stage_size - 1);
+}
+
 static enum flow_result send_staged(struct board *board, struct edge *edge, struct traffic *traffic,
                                     struct outflow *flow)
 {
+    if (board->count > 2 && flow->state == OUTFLOW_UNBEGUN && flow->left > EXPRESS_SIZE)
+        rewind_stage(board, edge);
     while (flow->left > NOTE_BYTES) {
         size_t size = staged_part(board, traffic, flow->left);
         struct note *note = traffic->budget > 0 ? track_stage(board, edge, flow->at, size) : NULL;

@@ -52,8 +52,8 @@ static inline struct note *track_claim(struct edge *edge)
 }
 
 /*
- * Both sides work out where a part lies: after the last, or else at the stage's start. Small parts
- * go back there early, so that they stay within a few pages, which stay in the cache.
+ * A part lies after the last, or else at the stage's start. Small parts go back there early, so
+ * that they stay within a few pages, which stay in the cache.
  */
 static inline uint32_t part_start(const struct board *board, uint32_t position, size_t size)
 {
@@ -80,14 +80,20 @@ static inline struct note *track_stage(const struct board *board, struct edge *e
         return NULL;
     memcpy(edge->out_stage + (start & (board->stage_size - 1)), bytes, size);
     edge->staged = end;
+    note->start = start;
     return note;
+}
+
+static inline const struct note *track_front(const struct edge *edge)
+{
+    return &edge->in->notes[edge->taken % NOTES];
 }
 
 /* The part that the front note stands for. It lasts until track_pop. */
 static inline const uint8_t *track_unstage(const struct board *board, struct edge *edge,
                                            size_t size)
 {
-    const uint32_t start = part_start(board, edge->unstaged, size);
+    const uint32_t start = track_front(edge)->start;
     edge->unstaged = part_end(start, size);
     return edge->in_stage + (start & (board->stage_size - 1));
 }
@@ -108,11 +114,6 @@ static inline bool note_is_for(const struct note *note, struct signature signatu
 {
     return note->sequence == signature.sequence && note->size == signature.size &&
            note->what == signature.what;
-}
-
-static inline const struct note *track_front(const struct edge *edge)
-{
-    return &edge->in->notes[edge->taken % NOTES];
 }
 
 /*
