@@ -20,9 +20,9 @@ static const weft_param_t params[] = {
     {"pipeline_size", WEFT_PARAM_SIZE, 4, AT(pipeline_size), "512K",
      "From this size, a broadcast, a reduce or a scan flows through a pipeline.",
      .candidates = "32K,128K,512K,2M"},
-    {"direct_size", WEFT_PARAM_SIZE, 4, AT(direct_size), "2K",
+    {"direct_size", WEFT_PARAM_SIZE, 4, AT(direct_size), "8K",
      "From this size, the blocks of a gather, a scatter or an all-to-all are not forwarded.",
-     .candidates = "256,2K,16K"},
+     .candidates = "512,8K,32K"},
     {0},
 };
 

@@ -19,6 +19,12 @@ static inline int member_at(const weft_plan_t *plan, int64_t distance)
     return (int)((plan->group.self + distance + plan->group.count) % plan->group.count);
 }
 
+/* Whether the members are a power of two, and so can pair up by the bits of their indices. */
+static inline bool is_cube(const weft_plan_t *plan)
+{
+    return !(plan->group.count & (plan->group.count - 1));
+}
+
 /* A buffer that is divided into a block for each member, without gaps. */
 struct blocks {
     weft_spot_t base;

@@ -9,6 +9,12 @@
 
 #define PART_SIZE ((size_t)4 << 20)
 
+/*
+ * A block of this size keeps a link busy by itself, so members meet one at a time. It then arrives
+ * when it is awaited, and is still in the cache when it is taken.
+ */
+#define FILLING_SIZE ((size_t)128 << 10)
+
 struct block {
     weft_spot_t spot;
     size_t size;
@@ -29,11 +35,13 @@ static struct block dst_block(const weft_plan_t *plan, int member)
 }
 
 /*
- * In round r, the members whose indices add up to r are partners. The paper pairs them by exclusive
- * or, which needs a power of two.
+ * The paper pairs members by exclusive or, which needs a power of two. Otherwise, those whose
+ * indices add up to the round are partners. In one round each member is its own.
  */
 static int partner_in(const weft_plan_t *plan, int64_t round)
 {
+    if (is_cube(plan))
+        return plan->group.self ^ (int)round;
     return (int)((round - plan->group.self + plan->group.count) % plan->group.count);
 }
 
@@ -47,11 +55,13 @@ static void move_block(const weft_plan_t *plan, message_fn *move, int member, st
         move(plan, member, block.spot + at, MIN(block.size - at, PART_SIZE));
 }
 
-static void exchange(const weft_plan_t *plan, int radix)
+static void exchange(const weft_plan_t *plan, int at_once)
 {
     const int self = plan->group.self;
-    for (int64_t first = 0; first < plan->group.count; first += radix) {
-        int64_t end = MIN(first + radix, plan->group.count);
+    for (int64_t first = 0, end; first < plan->group.count; first = end) {
+        end = first;
+        for (int met = 0; met < at_once && end < plan->group.count; end++)
+            met += partner_in(plan, end) != self;
         for (int64_t round = first; round < end; round++)
             move_block(plan, weft_plan_send, partner_in(plan, round),
                        src_block(plan, partner_in(plan, round)));
@@ -105,7 +115,7 @@ void alltoall_direct(const weft_plan_t *plan, int radix)
             weft_plan_copy(plan, src_block(&apart, member).spot, src_block(plan, member).spot,
                            src_block(plan, member).size);
     }
-    exchange(&apart, radix);
+    exchange(&apart, plan->size < FILLING_SIZE ? radix - 1 : 1);
 }
 
 /* Copies the blocks whose index has `bit` set, to or from `packed`. Returns their size. */
@@ -122,9 +132,34 @@ static size_t pack(const weft_plan_t *plan, weft_spot_t blocks, int64_t bit, wef
     return used;
 }
 
+/*
+ * Among a power of two, a round can be an exchange, which also carries the acknowledgement that TCP
+ * would send apart. Partners differ in one bit, and swap the blocks that are for the other's side.
+ */
+static void swap_halves(const weft_plan_t *plan)
+{
+    const int self = plan->group.self;
+    const size_t total = (size_t)plan->group.count * plan->size;
+    weft_spot_t out = weft_plan_scratch(plan, total / 2);
+    weft_spot_t in = weft_plan_scratch(plan, total / 2);
+    weft_plan_copy(plan, plan->dst, plan->src, total);
+    for (int bit = 1; bit < plan->group.count; bit *= 2) {
+        weft_spot_t blocks = plan->dst - (size_t)(self & bit) * plan->size;
+        size_t size = pack(plan, blocks, bit, out, false);
+        weft_plan_send(plan, self ^ bit, out, size);
+        weft_plan_receive(plan, self ^ bit, in, size);
+        pack(plan, blocks, bit, in, true);
+        weft_plan_wait(plan);
+    }
+}
+
 /* Block i has i members to go, and moves on by each bit of i in turn. */
 void alltoall_bruck(const weft_plan_t *plan)
 {
+    if (is_cube(plan)) {
+        swap_halves(plan);
+        return;
+    }
     const size_t total = (size_t)plan->group.count * plan->size;
     const size_t before = (size_t)plan->group.self * plan->size;
     weft_spot_t blocks = weft_plan_scratch(plan, total);

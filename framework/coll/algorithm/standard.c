@@ -28,8 +28,7 @@ static void allgather(const weft_plan_t *plan, int radix)
         .offsets = plan->kind == WEFT_COLL_ALLGATHERV ? plan->dst_offsets : NULL,
         .size = plan->kind == WEFT_COLL_BARRIER ? 0 : plan->size,
     };
-    const int count = plan->group.count;
-    if (radix == 2 && count > 2 && !(count & (count - 1)))
+    if (radix == 2 && plan->group.count > 2 && is_cube(plan))
         allgather_doubling(plan, &blocks);
     else
         circulant_allgather(plan, &blocks, plan->src, radix);
