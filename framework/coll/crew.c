@@ -74,7 +74,7 @@ static bool has_unread(const struct crew *crew, int member, uint64_t sequence)
 weft_status_t crew_create(struct team *team)
 {
     const struct members *members = &team->members;
-    struct crew *crew = calloc(1, sizeof *crew);
+    struct crew *crew = calloc(1, sizeof *crew + (size_t)members->count * sizeof *crew->leeways);
     if (!crew || !(crew->setup = calloc(1, sizeof *crew->setup))) {
         free(crew);
         return WEFT_FAIL_MEMORY("a collective");

@@ -10,6 +10,7 @@
 #define FRAMEWORK_COLL_CREW_H
 
 #include "framework/coll/cache.h"
+#include "framework/coll/post.h"
 #include "framework/coll/run.h"
 
 enum crew_phase {
@@ -26,8 +27,9 @@ struct crew {
     struct board *board; /* NULL unless every member of the island has it */
     struct cache cache;  /* its group is the team */
     struct team *team;
-    uint64_t calls;      /* that have ended as tasks */
-    struct setup *setup; /* NULL once it is settled */
+    uint64_t calls;          /* that have ended as tasks */
+    struct setup *setup;     /* NULL once it is settled */
+    struct leeway leeways[]; /* by member */
 };
 
 weft_status_t crew_create(struct team *team);

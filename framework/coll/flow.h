@@ -19,8 +19,9 @@ struct reduction {
 struct traffic {
     struct collective collective;
     struct reduction reduction;
-    ptrdiff_t budget;  /* the bytes that may still be moved before the loop has a turn */
-    bool sender_idles; /* a sender has nothing else to do, so it should share the copying */
+    ptrdiff_t budget;   /* the bytes that may still be moved before the loop has a turn */
+    size_t stream_size; /* from this size, a flow is stored past the cache */
+    bool sender_idles;  /* a sender has nothing else to do, so it should share the copying */
 
     /* What went wrong. */
     weft_status_t failure;
@@ -95,7 +96,7 @@ static inline void flow_blend(const struct reduction *reduction, enum blend blen
 static inline void inflow_take(struct traffic *traffic, struct inflow *flow, const uint8_t *bytes,
                                size_t size)
 {
-    if (flow->size >= STREAM_SIZE && !flow->blend && bytes != flow->to + flow->done)
+    if (flow->size >= traffic->stream_size && !flow->blend && bytes != flow->to + flow->done)
         stream_copy(flow->to + flow->done, bytes, size);
     else if (size)
         flow_blend(&traffic->reduction, flow->blend, flow->to + flow->done, bytes,

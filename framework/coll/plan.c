@@ -11,6 +11,9 @@
 #define PIECE ((size_t)512 << 10)
 #define MAX_PIECE ((size_t)4 << 20)
 
+/* Beside a broadcast of this size, receipts cost little. */
+#define LARGE_BROADCAST ((size_t)256 << 10)
+
 struct span {
     weft_spot_t start;
     size_t size;
@@ -115,7 +118,7 @@ static void add(const weft_plan_t *plan, struct coll_step step)
 
 void weft_plan_send(const weft_plan_t *plan, int member, weft_spot_t from, size_t size)
 {
-    add(plan, (struct coll_step){STEP_SEND, BLEND_NONE, member, size, .from = from});
+    add(plan, (struct coll_step){STEP_SEND, BLEND_NONE, member, .size = size, .from = from});
     plan->state->sending = true;
 }
 
@@ -128,31 +131,34 @@ void weft_plan_wait(const weft_plan_t *plan)
 
 void weft_plan_receive(const weft_plan_t *plan, int member, weft_spot_t to, size_t size)
 {
-    add(plan, (struct coll_step){STEP_RECEIVE, BLEND_NONE, member, size, .to = to});
+    add(plan, (struct coll_step){STEP_RECEIVE, BLEND_NONE, member, .size = size, .to = to});
 }
 
 void weft_plan_prepend(const weft_plan_t *plan, int member, weft_spot_t to, weft_spot_t other,
                        size_t size)
 {
-    add(plan, (struct coll_step){STEP_RECEIVE, BLEND_INPUT_FIRST, member, size, 0, to, other});
+    add(plan, (struct coll_step){STEP_RECEIVE, BLEND_INPUT_FIRST, member, .size = size, .to = to,
+                                 .other = other});
 }
 
 void weft_plan_append(const weft_plan_t *plan, int member, weft_spot_t to, weft_spot_t other,
                       size_t size)
 {
-    add(plan, (struct coll_step){STEP_RECEIVE, BLEND_INPUT_SECOND, member, size, 0, to, other});
+    add(plan, (struct coll_step){STEP_RECEIVE, BLEND_INPUT_SECOND, member, .size = size, .to = to,
+                                 .other = other});
 }
 
 void weft_plan_copy(const weft_plan_t *plan, weft_spot_t to, weft_spot_t from, size_t size)
 {
     if (to != from)
-        add(plan, (struct coll_step){STEP_LOCAL, BLEND_NONE, 0, size, from, to, 0});
+        add(plan, (struct coll_step){STEP_LOCAL, BLEND_NONE, .size = size, .from = from, .to = to});
 }
 
 void weft_plan_combine(const weft_plan_t *plan, weft_spot_t to, weft_spot_t first,
                        weft_spot_t second, size_t size)
 {
-    add(plan, (struct coll_step){STEP_LOCAL, BLEND_INPUT_FIRST, 0, size, first, to, second});
+    add(plan, (struct coll_step){STEP_LOCAL, BLEND_INPUT_FIRST, .size = size, .from = first,
+                                 .to = to, .other = second});
 }
 
 weft_spot_t weft_plan_scratch(const weft_plan_t *plan, size_t size)
@@ -225,6 +231,21 @@ static bool needs_every_member(weft_coll_kind_t kind)
            kind != WEFT_COLL_REDUCE && kind != WEFT_COLL_SCAN && kind != WEFT_COLL_EXSCAN;
 }
 
+static bool is_small_broadcast(const weft_plan_t *call)
+{
+    return call->kind == WEFT_COLL_BROADCAST && call->whole < LARGE_BROADCAST &&
+           !call->group.members;
+}
+
+/*
+ * A broadcast ends on a member only if the root makes the same call. If it ends on the root only
+ * when member 0 does too, a mismatch must fail the call somewhere. So that receipt is enough.
+ */
+static bool is_optional(const weft_plan_t *call, int sender, int receiver)
+{
+    return is_small_broadcast(call) && (sender != 0 || receiver != call->root);
+}
+
 /*
  * Where data flows one way between two members, the receiver sends an empty message first, and the
  * sender waits for it last. So both see a mismatch, and a sender cannot run ahead through many
@@ -235,27 +256,37 @@ static void add_receipts(const weft_plan_t *call)
 {
     struct coll_plan *plan = call->state->plan;
     const size_t count = plan->count;
-    size_t members = 0;
+    const int self = call->group.self;
+    /* Member 0 owes the root of a small broadcast a receipt, even if it is not the root's child. */
+    int witnessed = -1;
+    if (is_small_broadcast(call) && call->root != 0 && (self == 0 || self == call->root))
+        witnessed = call->root - self;
+    int members = witnessed + 1;
     for (size_t i = 0; i < count; i++)
-        members = MAX(members, (size_t)plan->steps[i].member + 1);
-    uint8_t *kinds = weft_plan_alloc(call, members, sizeof *kinds);
+        members = MAX(members, plan->steps[i].member + 1);
+    uint8_t *kinds = weft_plan_alloc(call, (size_t)members, sizeof *kinds);
     struct coll_step *steps = weft_plan_alloc(call, count, sizeof *steps);
-    if (!kinds || !steps || !count)
+    if (!kinds || !steps)
         return;
-    memcpy(steps, plan->steps, count * sizeof *steps);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        steps[i] = plan->steps[i];
         if (steps[i].kind == STEP_SEND || steps[i].kind == STEP_RECEIVE)
             kinds[steps[i].member] |= (uint8_t)(1U << steps[i].kind);
+    }
+    if (witnessed >= 0 && !kinds[witnessed])
+        kinds[witnessed] = (uint8_t)(1U << (self == 0 ? STEP_RECEIVE : STEP_SEND));
 
     plan->count = 0;
-    for (size_t member = 0; member < members; member++)
+    for (int member = 0; member < members; member++)
         if (kinds[member] == 1U << STEP_RECEIVE)
-            append(call->state, (struct coll_step){STEP_SEND, .member = (int)member});
+            append(call->state, (struct coll_step){STEP_SEND, .member = member,
+                                                   .is_optional = is_optional(call, self, member)});
     for (size_t i = 0; i < count; i++)
         append(call->state, steps[i]);
-    for (size_t member = 0; member < members; member++)
+    for (int member = 0; member < members; member++)
         if (kinds[member] == 1U << STEP_SEND)
-            append(call->state, (struct coll_step){STEP_RECEIVE, .member = (int)member});
+            append(call->state, (struct coll_step){STEP_RECEIVE, .member = member,
+                                                   .is_optional = is_optional(call, member, self)});
 }
 
 weft_status_t plan_make(const struct planners *planners, const weft_plan_t *call, size_t src_extent,

@@ -33,7 +33,8 @@ enum blend {
 struct coll_step {
     enum step_kind kind;
     enum blend blend;
-    int member; /* of the team */
+    int member;       /* of the team */
+    bool is_optional; /* a receipt that only keeps a sender from running far ahead */
     size_t size;
     weft_spot_t from;
     weft_spot_t to;

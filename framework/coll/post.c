@@ -2,10 +2,30 @@
 
 #include <sys/param.h>
 
-#define PART_SIZE ((size_t)256 << 10)
+#define PART_SIZE ((size_t)512 << 10)
 
-/* The first parts of all the members together fit in this. A member is at most one call ahead. */
+/* The first parts of all the members together fit in this. */
 #define FIRST_PARTS_SIZE ((size_t)8 << 20)
+
+/* A sender is one call ahead at most; or, in small broadcasts, these many calls or bytes more. */
+#define CALLS_AHEAD 16
+#define BYTES_AHEAD ((size_t)1 << 20)
+#define ALL_BYTES_AHEAD ((size_t)4 << 20) /* of all the members together */
+
+uint32_t post_leeway(const struct traffic *traffic)
+{
+    return (uint32_t)MIN(BYTES_AHEAD,
+                         ALL_BYTES_AHEAD / (size_t)traffic->collective.team->members.count);
+}
+
+bool post_spend_leeway(const struct traffic *traffic, uint32_t *leeway)
+{
+    uint64_t cost = MAX(traffic->collective.head.size, post_leeway(traffic) / CALLS_AHEAD + 1);
+    if (cost > *leeway)
+        return false;
+    *leeway -= (uint32_t)cost;
+    return true;
+}
 
 static size_t part_size(const struct traffic *traffic, size_t left, bool is_first)
 {

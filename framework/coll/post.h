@@ -10,6 +10,21 @@
 
 #include "framework/coll/flow.h"
 
+/*
+ * An optional receipt lets its receiver send some more bytes without one. Both members count down
+ * what is left of that leeway, so they agree on which receipts are left out.
+ */
+struct leeway {
+    uint32_t own;
+    uint32_t theirs;
+};
+
+/* The leeway that a receipt gives. */
+uint32_t post_leeway(const struct traffic *traffic);
+
+/* Takes the call's bytes from the leeway. If it returns false, the receipt is due. */
+bool post_spend_leeway(const struct traffic *traffic, uint32_t *leeway);
+
 /* The flow must stay at its address while its `sending` is queued. */
 enum flow_result post_send(struct traffic *traffic, struct outflow *flow);
 

@@ -1,6 +1,6 @@
 #include "framework/coll/run.h"
 
-#include "framework/coll/post.h"
+#include "framework/coll/crew.h"
 
 #define LOCAL_PART ((size_t)1 << 20)
 
@@ -102,14 +102,33 @@ static inline enum flow_result take_step(struct run *run, const struct coll_step
                 : post_receive(&run->traffic, &run->inflow, step->member);
 }
 
+/*
+ * The leeway that an optional receipt renews, or NULL. On a board a receipt costs little, and
+ * nothing would show a note that is never taken, so none is left out there.
+ */
+static inline uint32_t *leeway_of(const struct run *run, const struct coll_step *step)
+{
+    if (LIKELY(!step->is_optional) || edge_to(run, step->member))
+        return NULL;
+    struct leeway *leeway = &run->traffic.collective.team->crew->leeways[step->member];
+    return step->kind == STEP_SEND ? &leeway->theirs : &leeway->own;
+}
+
 enum flow_result run_advance(struct run *run)
 {
     enum flow_result result = list_empty(&run->sends) ? FLOW_DONE : push_sends(run);
     if (result > FLOW_BLOCKED)
         return result;
     for (; run->step < run->end; run->step++) {
+        uint32_t *leeway = leeway_of(run, run->step);
+        if (leeway && post_spend_leeway(&run->traffic, leeway)) {
+            run->has_omitted = true;
+            continue;
+        }
         if ((result = take_step(run, run->step)) != FLOW_DONE)
             return result;
+        if (leeway)
+            *leeway = post_leeway(&run->traffic);
         run->entered = false;
     }
     return list_empty(&run->sends) ? FLOW_DONE : FLOW_BLOCKED;

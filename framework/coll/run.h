@@ -10,7 +10,8 @@ struct run {
     uint8_t *buffers[BUFFERS];
     const struct coll_step *step;
     const struct coll_step *end;
-    bool entered; /* `inflow` is the current step's */
+    bool entered;     /* `inflow` is the current step's */
+    bool has_omitted; /* it has left out a receipt */
     struct inflow inflow;
     struct list sends;     /* the unfinished outflows, oldest first */
     struct outflow *spare; /* the next of the outflows that are reserved for the plan */

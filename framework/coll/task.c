@@ -1,6 +1,7 @@
 #include "framework/coll/task.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 /* A task moves this many bytes, and then lets the loop serve other traffic. */
 #define BUDGET ((ptrdiff_t)1 << 20)
@@ -126,7 +127,8 @@ OUT_OF_LINE static enum progress stop(struct task *task, enum flow_result result
 {
     struct traffic *traffic = &task->run.traffic;
     struct team *team = traffic->collective.team;
-    if (awaits_memory(task, result)) {
+    task->has_waited = true;
+    if (result == FLOW_DONE || awaits_memory(task, result)) {
         traffic->budget = 0;
         return PROGRESS_POLLED;
     }
@@ -152,7 +154,8 @@ static enum progress advance(struct collective *collective)
         board_rouse(run->board);
         board_ring(run->board, collective->team);
     }
-    if (UNLIKELY(result != FLOW_DONE))
+    /* A root that awaits no receipt still lets the loop turn, or it would not hear of a death. */
+    if (UNLIKELY(result != FLOW_DONE || (run->has_omitted && !task->has_waited)))
         return stop(task, result);
     task->phase = TASK_DONE;
     collective->team->crew->calls++;
@@ -190,6 +193,14 @@ static void destroy(struct collective *collective)
 
 static const struct runner runner = {advance, is_ready, place, destroy};
 
+static size_t stream_size(const struct call *call, const struct team *team)
+{
+    size_t count = (size_t)team->members.count;
+    if (call->kind != WEFT_COLL_ALLTOALL || call->size < STREAM_BLOCK_SIZE)
+        return STREAM_SIZE;
+    return MIN(STREAM_SIZE, STREAM_TOTAL_SIZE / count / count);
+}
+
 static void init(weft_ep_t *ep, struct task *task, weft_op_t *op)
 {
     struct run *run = &task->run;
@@ -197,13 +208,14 @@ static void init(weft_ep_t *ep, struct task *task, weft_op_t *op)
     run->traffic.collective.team = ep->team;
     run->traffic.collective.op = op;
     run->traffic.budget = 0;
+    run->traffic.stream_size = stream_size(&task->call, ep->team);
     run->traffic.sender_idles =
         task->call.kind == WEFT_COLL_BROADCAST && loop_may_spin(endpoint_loop(ep));
     run->board = NULL;
     run->step = run->end = NULL;
     list_init(&run->sends);
     task->phase = TASK_PREPARING;
-    task->stray = false;
+    task->stray = task->has_waited = run->has_omitted = false;
     task->next = 0;
     task->starved_since_ns = 0;
     task->scratch = NULL;

@@ -22,6 +22,7 @@ struct task {
     } phase;
     bool on_heap;
     bool may_spin;
+    bool has_waited;
     bool stray;                /* a board holds a note of another call */
     size_t next;               /* the offset of the next piece */
     uint64_t starved_since_ns; /* 0 unless it lacks memory */

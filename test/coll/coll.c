@@ -50,6 +50,7 @@ START_TEST(random_calls_are_right)
         RUN "-n 3" RANDOM "16 1000 12",
         RUN "-n 11" RANDOM "3 100 100000",
         TCP RUN "-n 5" RANDOM "4 100 1000000",
+        TCP RUN "-n 4" RANDOM "17 400 10000",
         MESSAGES RUN "-n 6" RANDOM "5 100 1000000",
         "WEFT_MCA_coll=shm " RUN "-n 3" RANDOM "6 100 1000000",
         "WEFT_MCA_coll=hier " RUN "-n 5" RANDOM "7 100 300000",
@@ -149,10 +150,22 @@ START_TEST(a_mismatch_is_found_after_many_calls)
 }
 END_TEST
 
+START_TEST(finalize_finds_a_broadcast_that_was_left_out)
+{
+    play(_i ? TCP : MESSAGES, 4, "skipped-broadcast");
+}
+END_TEST
+
 START_TEST(a_death_fails_the_others_and_frees_their_buffers)
 {
     play_with_losses(ways[_i], 4, 1, "small-death");
     play_with_losses(ways[_i], 4, 1, "large-death");
+}
+END_TEST
+
+START_TEST(a_root_that_need_not_wait_hears_of_a_death)
+{
+    play_with_losses(_i ? TCP : MESSAGES, 2, 1, "unheard-death");
 }
 END_TEST
 
@@ -204,6 +217,12 @@ START_TEST(a_request_overtakes_a_large_collective)
 }
 END_TEST
 
+START_TEST(a_root_runs_only_a_little_ahead)
+{
+    play(_i ? TCP : MESSAGES, 3, "running-ahead");
+}
+END_TEST
+
 START_TEST(scratch_memory_is_bounded)
 {
     play(ways[_i], 3, "scratch");
@@ -223,7 +242,7 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("coll");
     TCase *results = test_case(suite, "results");
-    tcase_add_loop_test(results, random_calls_are_right, 0, 16);
+    tcase_add_loop_test(results, random_calls_are_right, 0, 17);
     tcase_add_loop_test(results, sums_have_the_same_bits_in_every_run, 0, 2);
     tcase_add_loop_test(results, ranks_with_different_settings_still_agree, 0, 3);
     tcase_add_loop_test(results, every_number_and_reduction_is_right, 0, 2);
@@ -240,9 +259,11 @@ Suite *test_suite(void)
     tcase_add_loop_test(mismatches, a_mismatch_is_an_error, 0, 2);
     tcase_add_loop_test(mismatches, a_mismatch_is_found_after_some_members_have_finished, 0, 2);
     tcase_add_test(mismatches, a_mismatch_is_found_after_many_calls);
+    tcase_add_loop_test(mismatches, finalize_finds_a_broadcast_that_was_left_out, 0, 2);
 
     TCase *failures = test_case(suite, "failures");
     tcase_add_loop_test(failures, a_death_fails_the_others_and_frees_their_buffers, 0, COUNT(ways));
+    tcase_add_loop_test(failures, a_root_that_need_not_wait_hears_of_a_death, 0, 2);
     tcase_add_loop_test(failures, a_reused_buffer_is_never_taken_for_data, 0, 2);
     tcase_add_test(failures, a_refused_single_copy_goes_through_the_stage);
     tcase_add_loop_test(failures, a_call_without_memory_can_be_repeated, 0, 2);
@@ -253,6 +274,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(waits, no_wake_up_is_lost, 0, 2);
     tcase_add_loop_test(waits, a_member_that_has_left_holds_up_nobody, 0, COUNT(ways));
     tcase_add_loop_test(waits, a_request_overtakes_a_large_collective, 0, COUNT(ways));
+    tcase_add_loop_test(waits, a_root_runs_only_a_little_ahead, 0, 2);
 
     TCase *memory = test_case(suite, "memory");
     tcase_add_loop_test(memory, scratch_memory_is_bounded, 0, 2);

@@ -85,6 +85,26 @@ void play_large_death(void)
     die_in_calls(LARGE);
 }
 
+/* Root 0 could make a dozen broadcasts without waiting, but must hear of the death before that. */
+void play_unheard_death(void)
+{
+    struct team team = trusting_team();
+    pid_t victim = getpid();
+    OK(weft_broadcast(world, 1, &victim, sizeof victim, NULL));
+    mark("outside");
+    sleep_until("outside", size);
+    if (me == 1)
+        raise(SIGKILL);
+    while (kill(victim, 0) == 0)
+        usleep(1000);
+    weft_status_t status = WEFT_OK;
+    for (int i = 0; i < 12 && !status; i++) {
+        usleep(10000);
+        status = weft_broadcast(team.ep, 0, &i, sizeof i, NULL);
+    }
+    MUST(status == WEFT_ERR_PEER_LOST);
+}
+
 /* A sender's call fails, and it reuses its buffer. The receiver comes later, and has not heard. */
 void play_reuse(void)
 {

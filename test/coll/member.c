@@ -33,6 +33,14 @@ struct team warm_team(void)
     return team;
 }
 
+struct team trusting_team(void)
+{
+    struct team team = warm_team();
+    for (int root = 0; root < size; root++)
+        OK(weft_broadcast(team.ep, root, &(int){0}, sizeof(int), NULL));
+    return team;
+}
+
 weft_status_t start(struct call *call, const struct team *team)
 {
     call_prepare(call, team);
@@ -54,8 +62,10 @@ int main(int argc, char **argv)
         {"other-blocks", play_other_blocks, 0},
         {"two-roots", play_two_roots, 0},
         {"old-roots", play_old_roots, 0},
+        {"skipped-broadcast", play_skipped_broadcast, 0},
         {"small-death", play_small_death, 0},
         {"large-death", play_large_death, 0},
+        {"unheard-death", play_unheard_death, 0},
         {"reuse", play_reuse, 0},
         {"refusal", play_refusal, 0},
         {"shortage", play_shortage, 0},
@@ -64,6 +74,7 @@ int main(int argc, char **argv)
         {"waking", play_waking, 0},
         {"leaving", play_leaving, 0},
         {"overtaking", play_overtaking, 0},
+        {"running-ahead", play_running_ahead, 0},
         {"scratch", play_scratch, 0},
         {"boards", play_boards, 0},
         {"bad-arguments", play_bad_arguments, 0},

@@ -17,6 +17,9 @@ int count_boards(void);
 struct team cold_team(void);
 struct team warm_team(void);
 
+/* A warm one that has broadcast from each root, so that its next broadcasts need few receipts. */
+struct team trusting_team(void);
+
 /* Prepares a call and starts it with a handle. */
 weft_status_t start(struct call *call, const struct team *team);
 
@@ -29,10 +32,12 @@ void play_other_arguments(void);
 void play_other_blocks(void);
 void play_two_roots(void);
 void play_old_roots(void);
+void play_skipped_broadcast(void);
 
 /* failures.c */
 void play_small_death(void);
 void play_large_death(void);
+void play_unheard_death(void);
 void play_reuse(void);
 void play_refusal(void);
 
@@ -45,6 +50,7 @@ void play_serving(void);
 void play_waking(void);
 void play_leaving(void);
 void play_overtaking(void);
+void play_running_ahead(void);
 
 /* footprint.c */
 void play_scratch(void);

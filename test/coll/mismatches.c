@@ -20,12 +20,14 @@ static bool dissents(void)
     return (1 + mix((uint64_t)trial_count, 1) % ((1U << size) - 2)) >> me & 1;
 }
 
-/* In some trials the mismatch meets the team's set-up. */
+/* In some trials the mismatch meets the team's set-up, and in some it follows broadcasts. */
 static struct trial *add_trial(struct call call)
 {
     MUST(trial_count < MAX_TRIALS);
     struct trial *trial = &trials[trial_count++];
-    trial->team = trial_count % 5 ? warm_team() : cold_team();
+    trial->team = trial_count % 5 == 0 ? cold_team()
+                  : trial_count % 2    ? warm_team()
+                                       : trusting_team();
     trial->call = call;
     trial->call.seed = mix(call.size, (uint64_t)call.root * KINDS + call.kind);
     call_prepare(&trial->call, &trial->team);
@@ -123,7 +125,7 @@ void play_other_arguments(void)
 /* One sender and its receiver differ by a byte, at each size where a block is divided. */
 void play_other_blocks(void)
 {
-    static const size_t edges[] = {0, 32, 32 << 10, 256 << 10, 4 << 20};
+    static const size_t edges[] = {0, 32, 32 << 10, 512 << 10, 4 << 20};
     uint8_t *memory = calloc(1, edges[COUNT(edges) - 1] + 1);
     MUST(memory);
     for (int i = 0; i < 2 * COUNT(edges); i++) {
@@ -200,4 +202,20 @@ void play_old_roots(void)
         mark("found");
     }
     must_be_mismatch(weft_quiesce(team.ep, NULL));
+}
+
+/* Only the last rank leaves a broadcast out, and nobody waits for it there. */
+void play_skipped_broadcast(void)
+{
+    struct team team = trusting_team();
+    OK(weft_barrier(world, NULL));
+    if (me < size - 1)
+        OK(weft_broadcast(team.ep, 0, &(int){0}, sizeof(int), NULL));
+    weft_status_t status = weft_finalize(w);
+    w = NULL;
+    if (status || me == size - 1) {
+        must_be_mismatch(status);
+        MUST(strstr(weft_last_error(), "weft_broadcast") &&
+             strstr(weft_last_error(), "weft_finalize"));
+    }
 }

@@ -127,3 +127,33 @@ void play_overtaking(void)
     }
     free(data);
 }
+
+/*
+ * The others stay outside Weft. Root 0 may end a few small broadcasts without them, but not many.
+ * Any other root must hear from member 0, or two roots could both succeed.
+ */
+void play_running_ahead(void)
+{
+    enum {
+        CALLS = 40
+    };
+    for (int root = 0; root < 2; root++) {
+        struct team team = trusting_team();
+        struct call calls[CALLS];
+        OK(weft_barrier(world, NULL));
+        mark("outside");
+        sleep_until(me == root ? "outside" : "ahead", me == root ? (root + 1) * size : root + 1);
+        for (int i = 0; i < CALLS; i++) {
+            calls[i] = (struct call){BROADCAST, (uint64_t)i, .root = root, .size = SMALL};
+            OK(start(&calls[i], &team));
+        }
+        if (me == root) {
+            if (root == 0)
+                OK(weft_op_wait(&calls[0].op, WEFT_FOREVER));
+            MUST(weft_op_wait(&calls[root ? 0 : CALLS - 1].op, 20) == WEFT_ERR_TIMEOUT);
+            mark("ahead");
+        }
+        for (int i = 0; i < CALLS; i++)
+            finish(&calls[i]);
+    }
+}

@@ -20,7 +20,7 @@
 #define REGION_SIZE 12000
 #define MARGIN 1000 /* on each side of a region; the sanitizer reports any access to it */
 #define FRAMES_PER_STEP 32
-#define FIRST_PART ((size_t)256 << 10) /* as in framework/coll/post.c */
+#define FIRST_PART ((size_t)512 << 10) /* as in framework/coll/post.c */
 
 struct input {
     const uint8_t *at;

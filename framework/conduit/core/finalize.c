@@ -2,6 +2,7 @@
 #include "framework/conduit/am/hold.h"
 #include "framework/conduit/core/conduits.h"
 #include "framework/conduit/endpoint/stats.h"
+#include "framework/conduit/team/schedule.h"
 #include "framework/conduit/team/survivors.h"
 
 #include <limits.h>
@@ -137,7 +138,7 @@ weft_status_t conduit_leave(weft_t *w)
      * No rank may leave until all have stopped taking a closed connection for a loss. A loss
      * callback may have sent a message just before `leaving` was set, so this needs rounds too.
      */
-    while (conduit_finalize_round(w, false))
+    while (conduit_finalize_round(w, schedule_find_unbegun(&conduits->teams)))
         continue;
     teams_begin_parting(&conduits->teams);
     uint64_t deadline_ns = weft_now_ns() + conduits->job.config->peer_timeout_ns;
@@ -148,5 +149,7 @@ weft_status_t conduit_leave(weft_t *w)
         ENDPOINTS_EACH (ep, &station->endpoints)
             lanes_end(ep);
     }
+    /* Only now has every message surely arrived. */
+    schedule_find_unbegun(&conduits->teams);
     return unreported_failure(conduits);
 }

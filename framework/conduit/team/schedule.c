@@ -139,6 +139,32 @@ static const struct arrival *find_stray(const struct team *team)
     return NULL;
 }
 
+static const struct arrival *find_unbegun_broadcast(const struct team *team)
+{
+    LIST_EACH_ITEM (const struct arrival, arrival, node, &team->arrivals)
+        if (arrival->head.key == team->key && arrival->head.call == CALL_BROADCAST &&
+            arrival->head.sequence >= team->started)
+            return arrival;
+    return NULL;
+}
+
+bool schedule_find_unbegun(struct teams *teams)
+{
+    bool found = false;
+    LIST_EACH_ITEM (struct team, team, node, &teams->all) {
+        const struct arrival *arrival = find_unbegun_broadcast(team);
+        if (!arrival)
+            continue;
+        const struct wire_party own = {{.call = CALL_FINALIZE},
+                                       .rank = (uint32_t)endpoint_job(team->ep)->rank};
+        const struct wire_party sender = {arrival->head, (uint32_t)arrival->source,
+                                          endpoint_id(team->ep)};
+        team_mismatch(team, &(struct wire_mismatch){sender, own, CONFLICT_PLACE});
+        found = true;
+    }
+    return found;
+}
+
 int schedule_awaited(const struct team *team)
 {
     const struct collective *collective = schedule_running(team);

@@ -110,6 +110,13 @@ void schedule_await(struct collective *collective, int member);
  */
 void schedule_mismatch(struct team *team, int rank, const struct wire_collective *theirs);
 
+/*
+ * For a rank in finalize that will begin no more collectives. A broadcast can end without waiting
+ * for every member, so its message may be the only sign that this rank never began it. Breaks the
+ * teams that hold one, and returns whether there was any.
+ */
+bool schedule_find_unbegun(struct teams *teams);
+
 /* Revokes the team, so that no member waits for this rank, which fails with the last error. */
 void schedule_give_up(struct team *team, weft_status_t status);
 

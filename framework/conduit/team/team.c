@@ -187,7 +187,8 @@ void team_mismatch(struct team *team, const struct wire_mismatch *mismatch)
     team->mismatched = true;
     team->mismatch = *mismatch;
     abandon(team);
-    send_news(team, NOBODY);
+    if (!team->teams->parting)
+        send_news(team, NOBODY);
 }
 
 void team_repeat_news(struct team *team, int rank)
