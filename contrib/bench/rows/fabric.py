@@ -74,18 +74,25 @@ def ucx_rows(transport: str, iters: int) -> list[Row]:
     ]
 
 
-def mpi_row(name: str, summary: str, *settings: str) -> Row:
+NEEDS_MPI_CONDUIT = {**NEEDS_MPI, "weft/weft_conduit_mpi.la": "libopenmpi-dev"}
+
+
+def over_mpi(test: str, size: int, *settings: str) -> Contender:
     def measure() -> float:
-        bench = (built("tools/weft-bench"), *"am-latency --json --size 8 --mca conduit mpi".split())
+        bench = (built("tools/weft-bench"), *f"{test} --json --size {size} --mca conduit mpi".split())
         return value(output(*mpirun(), *bench, *settings, isolated=True), conduit="mpi")
 
+    return Contender("weft", measure)
+
+
+def mpi_row(name: str, summary: str, *settings: str) -> Row:
     return Row(
         name,
         f"8-byte request and reply over Open MPI, half a round trip, {summary}",
         "ns",
-        Contender("weft", measure),
+        over_mpi("am-latency", 8, *settings),
         [(open_mpi("latency", 8), Target(at_most=1.3))],
-        needs={**NEEDS_MPI, "weft/weft_conduit_mpi.la": "libopenmpi-dev"},
+        needs=NEEDS_MPI_CONDUIT,
     )
 
 
@@ -99,5 +106,13 @@ ROWS = [
         "mpi-single-latency",
         "where both have MPI_THREAD_SINGLE",
         *("--mca", "conduit_mpi_thread_level", "single"),
+    ),
+    Row(
+        "mpi-put",
+        "puts of 1 MiB over Open MPI, against its sends in windows of 64",
+        "GB/s",
+        over_mpi("put-bw", 1 << 20),
+        [(open_mpi("bw", 1 << 20), Target(at_least=0.8))],
+        needs=NEEDS_MPI_CONDUIT,
     ),
 ]

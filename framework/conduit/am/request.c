@@ -67,8 +67,8 @@ static enum wire_type choose_type(const struct request *request)
         return WIRE_REQUEST;
     if (am_is_packed(channel, am))
         return WIRE_REQUEST_PACKED;
-    bool native =
-        request->ending != ENDING_COPIED && segment_is_native(channel, am->place.region, true);
+    bool native = request->ending != ENDING_COPIED &&
+                  segment_is_native(channel, am->place.region, true, am->size);
     return native || am_is_mapped(channel, am) ? WIRE_REQUEST_PLACED : WIRE_REQUEST_SPLIT;
 }
 

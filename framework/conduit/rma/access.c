@@ -21,12 +21,13 @@ static weft_status_t locate_data(struct channel *channel, const struct access *a
 }
 
 /* Small blocks go faster packed into messages, as does a small put that a signal must follow. */
-static bool suits_native(const struct channel *channel, const struct access *access)
+static bool suits_native(const struct channel *channel, const struct access *access,
+                         const struct region *region)
 {
     size_t piece = access->shape ? access->shape->block : access->size;
-    if (access->shape || access->type == WIRE_ATOMIC)
-        return piece > endpoint_job(channel->ep)->config->packed_size;
-    return piece > 0;
+    bool packs = access->shape || access->type == WIRE_ATOMIC;
+    return piece > (packs ? endpoint_job(channel->ep)->config->packed_size : 0) &&
+           segment_is_native(channel, region, access->type != WIRE_GET, piece);
 }
 
 static enum way choose_way(const struct channel *channel, const struct access *access,
@@ -41,10 +42,7 @@ static enum way choose_way(const struct channel *channel, const struct access *a
                   peer_is_self(channel->peer));
     if (direct)
         return WAY_DIRECT;
-    return suits_native(channel, access) &&
-                   segment_is_native(channel, plan->data.region, access->type != WIRE_GET)
-               ? WAY_NATIVE
-               : WAY_MESSAGE;
+    return suits_native(channel, access, plan->data.region) ? WAY_NATIVE : WAY_MESSAGE;
 }
 
 weft_status_t access_plan(struct channel *channel, const struct access *access, struct plan *plan)

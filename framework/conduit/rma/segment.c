@@ -136,9 +136,11 @@ void segment_open_gate(struct channel *channel, struct region *region)
              segment_size_at(channel, region));
 }
 
-bool segment_is_native(const struct channel *channel, const struct region *region, bool put)
+bool segment_is_native(const struct channel *channel, const struct region *region, bool put,
+                       size_t size)
 {
     const struct peer *peer = channel->peer;
-    return !region->releasing && region_key(region, channel->member, peer, &(uint64_t){0}) &&
+    return size >= peer->route.link.min_transfer && !region->releasing &&
+           region_key(region, channel->member, peer, &(uint64_t){0}) &&
            (put ? peer->route.transport->ops.put != NULL : peer->route.transport->ops.get != NULL);
 }

@@ -98,7 +98,8 @@ size_t segment_size_at(const struct channel *channel, const struct region *regio
 
 weft_status_t segment_range_error(int rank, uint64_t room, uint64_t offset, uint64_t size);
 
-/* Whether the peer's transport can put to the region natively, or get from it. */
-bool segment_is_native(const struct channel *channel, const struct region *region, bool put);
+/* Whether the peer's transport takes a put to the region, or a get, in pieces of this size. */
+bool segment_is_native(const struct channel *channel, const struct region *region, bool put,
+                       size_t size);
 
 #endif
