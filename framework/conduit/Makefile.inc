@@ -139,6 +139,8 @@ libweft_la_SOURCES += \
 	framework/conduit/transport/interfaces.c \
 	framework/conduit/transport/lifeline.c \
 	framework/conduit/transport/lifeline.h \
+	framework/conduit/transport/local.c \
+	framework/conduit/transport/local.h \
 	framework/conduit/transport/open.c \
 	framework/conduit/transport/order.c \
 	framework/conduit/transport/reach.c \

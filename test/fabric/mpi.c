@@ -46,6 +46,24 @@ START_TEST(a_failed_transfer_lets_go_of_its_buffer)
 }
 END_TEST
 
+/* Without a single copy, Open MPI is left halfway through a receive. */
+START_TEST(a_lost_peers_put_misses_a_removed_region)
+{
+    assert_status(run("OMPI_MCA_btl_vader_single_copy_mechanism=none " MPIRUN
+                      "-n 2 env WEFT_MCA_conduit=mpi $BUILD/test/fabric/removed reserved"),
+                  0);
+}
+END_TEST
+
+/* Four stopped peers hold every stage and every buffer of rank 0's. */
+START_TEST(stopped_peers_hold_up_no_other)
+{
+    assert_has(output_of(MPIRUN "-n 6 env WEFT_MCA_conduit=mpi WEFT_MCA_conduit_mpi_sends=8 "
+                                "$BUILD/test/fabric/faults stopped"),
+               "rank 0 finished");
+}
+END_TEST
+
 START_TEST(remote_memory_holds)
 {
     write_file("launch", "exec env " MPIRUN "\"$@\"\n");
@@ -168,6 +186,8 @@ Suite *test_suite(void)
 
     tcase = test_case(suite, "memory");
     tcase_add_test(tcase, remote_memory_holds);
+    tcase_add_test(tcase, a_lost_peers_put_misses_a_removed_region);
+    tcase_add_test(tcase, stopped_peers_hold_up_no_other);
 
     tcase = test_case(suite, "world");
     tcase_add_test(tcase, serves_only_when_named);

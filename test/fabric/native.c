@@ -1,7 +1,8 @@
 /*
- * native serving|computing: rank 0 puts to and gets from each region of the last rank, whose
+ * native serving|computing|new: rank 0 puts to and gets from each region of the last rank, whose
  * statistics must show that no message did the work. Meanwhile that rank is inside Weft; or it
- * stays outside, which only a provider that needs no help from its target allows.
+ * stays outside, which only a provider that needs no help from its target allows. With `new` it is
+ * inside, and messages may serve the two regions of existing memory.
  *
  * It prints whether the last rank's static data was moved, which takes a neighbour that maps it.
  */
@@ -71,7 +72,8 @@ int main(int argc, char **argv)
         if (rank == owner)
             await_data(w, memories, memory, strcmp(argv[1], "computing") == 0);
     }
-    MUST(rank != owner || transfers_served(ep) == 3);
+    MUST(rank != owner || transfers_served(ep) == 3 ||
+         (strcmp(argv[1], "new") == 0 && transfers_served(ep) <= 9));
 
     if (rank == owner - 1) {
         void *mapped;

@@ -32,6 +32,7 @@ START_TEST(conforms)
     static const char *const settings[] = {
         "conduit_ucx_transports tcp",
         "conduit_ucx_transports shm -n 2",
+        "conduit_ucx_transports shm --mca conduit_ucx_rma never -n 2",
         "conduit_ucx_rma always --skip death -n 2",
     };
     struct result r = run(ISOLATED "weft-check conduit ucx --light --mca %s", settings[_i]);
@@ -42,8 +43,27 @@ END_TEST
 
 START_TEST(puts_and_gets_natively_when_told_to)
 {
+    assert_status(run(ISOLATED RUN "-n 2 --mca conduit_ucx_rma always" ON_UCX FABRIC "native new"),
+                  0);
+}
+END_TEST
+
+START_TEST(maps_segments_on_shared_memory)
+{
     assert_status(
-        run(ISOLATED RUN "-n 2 --mca conduit_ucx_rma always" ON_UCX FABRIC "native serving"), 0);
+        run(ISOLATED RUN "-n 2 --mca conduit_ucx_transports shm" ON_UCX FABRIC "native new"), 0);
+}
+END_TEST
+
+/* On shared memory, closing an endpoint does not stop what the peer sends. */
+START_TEST(a_lost_peers_put_misses_a_removed_region)
+{
+    assert_status(
+        run(ISOLATED RUN
+            "-n 2 --mca conduit_ucx_transports shm --mca conduit_ucx_rma always" ON_UCX FABRIC
+            "removed %s",
+            _i ? "reserved" : "existing"),
+        0);
 }
 END_TEST
 
@@ -105,12 +125,14 @@ START_TEST(says_why_ucx_cannot_start)
 }
 END_TEST
 
-/* UCX's shared memory joins no two hosts, which only the attempt shows. */
+/* UCX's shared memory joins no two hosts, which only the attempt shows unless segments are mapped.
+ */
 START_TEST(a_pair_that_ucx_cannot_join_falls_back)
 {
-    struct result r = run(HOSTS RUN "-n 2 --mca conduit ucx,tcp spread sh -c "
-                                    "'UCX_TLS=$([ $(hostname) = h1 ] && echo shm || echo tcp) "
-                                    "exec " FABRIC "lodger'");
+    struct result r =
+        run(HOSTS RUN "-n 2 --mca conduit ucx,tcp --mca conduit_ucx_rma never spread sh -c "
+                      "'UCX_TLS=$([ $(hostname) = h1 ] && echo shm || echo tcp) "
+                      "exec " FABRIC "lodger'");
     assert_status(r, 0);
     assert_has(r.err, "ucp_ep_create failed");
 }
@@ -193,8 +215,9 @@ Suite *test_suite(void)
     require(ISOLATED "true", "cannot make a network namespace");
     Suite *suite = suite_create("ucx");
     TCase *tcase = test_case(suite, "conformance");
-    tcase_add_loop_test(tcase, conforms, 0, 3);
+    tcase_add_loop_test(tcase, conforms, 0, 4);
     tcase_add_test(tcase, puts_and_gets_natively_when_told_to);
+    tcase_add_test(tcase, maps_segments_on_shared_memory);
     tcase_add_loop_test(tcase, is_a_guest, 0, 2);
 
     tcase = test_case(suite, "choice");
@@ -208,6 +231,7 @@ Suite *test_suite(void)
     tcase = test_case(suite, "faults");
     tcase_add_loop_test(tcase, survives, 0, 4);
     tcase_add_loop_test(tcase, a_failed_transfer_lets_go_of_its_buffer, 0, 2);
+    tcase_add_loop_test(tcase, a_lost_peers_put_misses_a_removed_region, 0, 2);
     tcase_add_test(tcase, survivors_learn_of_a_death);
     if (system(ISOLATED "nft add table inet t") == 0) /* NOLINT(cert-env33-c) */
         tcase_add_test(tcase, ranks_without_a_path_are_parted);

@@ -32,7 +32,8 @@ static const weft_param_t params[] = {
      .min = "1",
      .max = "16384",
      .candidates = "32,64,256",
-     .help = "The most sends in flight, each with a buffer. One peer may have half."},
+     .help = "The most sends in flight, each with a buffer, besides one for each peer. One peer "
+             "may have half."},
     {.name = "receives",
      .type = WEFT_PARAM_INT,
      .level = 5,
@@ -112,22 +113,15 @@ static void mpi_close(void *self)
     MPI_Finalized(&finalized);
     mpi->abandoned &= !finalized;
     windows_close(mpi);
-    if (!mpi->abandoned) {
-        free(mpi->receive_buffers);
-        free(mpi->send_buffers);
+    frames_close(mpi);
+    if (!mpi->abandoned)
         free(mpi->stages);
-    }
     for (int rank = 0; mpi->peers && rank < mpi->conduit->job->size; rank++) {
         if (mpi->peers[rank] && !mpi->abandoned)
             puts_free(mpi->peers[rank]);
         free(mpi->peers[rank]);
     }
     free(mpi->peers);
-    free(mpi->receives);
-    free(mpi->sends);
-    free(mpi->requests);
-    free(mpi->indices);
-    free(mpi->statuses);
     free(mpi);
 }
 

@@ -64,6 +64,8 @@ weft_status_t frame_send(void *link, uint64_t header, const void *head, size_t h
         return WEFT_ERR_AGAIN;
 
     struct send *send = &mpi->sends[mpi->busy];
+    if (!send->buffer && !(send->buffer = malloc(mpi->buffer_size)))
+        return WEFT_FAIL_MEMORY("a send buffer");
     memcpy(send->buffer, &(uint64_t){htole64(header)}, HEADER_SIZE);
     if (head_size)
         memcpy(send->buffer + HEADER_SIZE, head, head_size);
@@ -159,23 +161,25 @@ bool frames_poll(void *self)
     return worked;
 }
 
+static size_t most_sends(const struct mpi *mpi)
+{
+    return (size_t)mpi->config->sends + (size_t)mpi->conduit->job->size;
+}
+
 static weft_status_t make_buffers(struct mpi *mpi)
 {
-    size_t sends = (size_t)mpi->config->sends;
+    size_t sends = most_sends(mpi);
     size_t receives = (size_t)mpi->config->receives;
     mpi->buffer_size = (HEADER_SIZE + mpi->config->frame_size + 63) & ~(size_t)63;
     mpi->receive_buffers = malloc(receives * mpi->buffer_size);
     mpi->receives = calloc(receives, sizeof(MPI_Request));
-    mpi->send_buffers = malloc(sends * mpi->buffer_size);
     mpi->sends = calloc(sends, sizeof *mpi->sends);
     mpi->requests = calloc(sends, sizeof(MPI_Request));
     mpi->indices = calloc(sends, sizeof *mpi->indices);
     mpi->statuses = calloc(sends, sizeof *mpi->statuses);
-    if (!mpi->receive_buffers || !mpi->receives || !mpi->send_buffers || !mpi->sends ||
-        !mpi->requests || !mpi->indices || !mpi->statuses)
+    if (!mpi->receive_buffers || !mpi->receives || !mpi->sends || !mpi->requests || !mpi->indices ||
+        !mpi->statuses)
         return WEFT_FAIL_MEMORY("the mpi conduit's buffers");
-    for (size_t i = 0; i < sends; i++)
-        mpi->sends[i].buffer = mpi->send_buffers + i * mpi->buffer_size;
     return WEFT_OK;
 }
 
@@ -206,4 +210,17 @@ void frames_stop(struct mpi *mpi)
         request_end(mpi, &mpi->receives[i], true);
     for (int i = 0; i < mpi->busy; i++)
         request_end(mpi, &mpi->requests[i], false);
+}
+
+void frames_close(struct mpi *mpi)
+{
+    if (!mpi->abandoned)
+        free(mpi->receive_buffers);
+    for (size_t i = mpi->abandoned ? (size_t)mpi->busy : 0; mpi->sends && i < most_sends(mpi); i++)
+        free(mpi->sends[i].buffer);
+    free(mpi->receives);
+    free(mpi->sends);
+    free(mpi->requests);
+    free(mpi->indices);
+    free(mpi->statuses);
 }

@@ -90,6 +90,7 @@ static void free_outgoing(struct peer *peer, struct piece *piece)
     free(piece);
 }
 
+/* NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it cannot see that a later poll tests these */
 weft_status_t put_begin(void *link, const void *key, uint64_t offset, const void *src, size_t size,
                         weft_transfer_t *transfer)
 {
@@ -219,6 +220,7 @@ void put_receive_notice(struct mpi *mpi, int rank, uint64_t header, const void *
         lose(peer);
     }
 }
+/* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */
 
 bool puts_poll(struct mpi *mpi)
 {

@@ -19,8 +19,9 @@
 /* A header word with one of these bits is a notice of put.c, and no frame. */
 #define NOTICE_PUT (UINT64_C(1) << WEFT_FRAME_HEADER_BITS)
 #define NOTICE_STORED (NOTICE_PUT << 1)
-#define NOTICE_REFUSED (NOTICE_PUT << 2) /* answers a peer that is gone, so that it does not wait  \
-                                          */
+#define NOTICE_REFUSED                                                                             \
+    (NOTICE_PUT << 2) /* answers a peer that is gone, so that it does not wait                     \
+                       */
 
 #define MAX_PIECE ((size_t)256 << 10) /* the most that one message of a put carries */
 
@@ -52,7 +53,7 @@ struct peer {
 };
 
 struct send {
-    char *buffer;
+    char *buffer; /* made on first use */
     struct peer *peer;
     uint64_t serial;
 };
@@ -78,7 +79,6 @@ struct mpi {
     MPI_Request *spent; /* the receive that was delivered last, until it is restarted */
     bool flowing;       /* the last poll delivered something */
 
-    char *send_buffers;
     struct send *sends; /* the first `busy` are in flight, each with the request at its index */
     MPI_Request *requests;
     int *indices;
@@ -103,15 +103,19 @@ void request_end(struct mpi *mpi, MPI_Request *request, bool cancel);
 /* frames.c */
 weft_status_t frames_open(struct mpi *mpi);
 void frames_stop(struct mpi *mpi);
+void frames_close(struct mpi *mpi);
 weft_status_t frame_send(void *link, uint64_t header, const void *head, size_t head_size,
                          const void *body, size_t body_size);
 weft_status_t frames_drain(void *link);
 weft_poll_fn frames_poll;
 
-/* A peer may hold no more buffers than are free, so that a slow one cannot take them all. */
+/*
+ * A peer may take a buffer while it holds fewer than are left, so one that stops keeps at most
+ * half. It may always have one, so that no number of stopped peers holds up the rest.
+ */
 static inline bool frames_have_room(const struct peer *peer)
 {
-    return peer->sends < peer->mpi->config->sends - peer->mpi->busy;
+    return !peer->sends || peer->sends < peer->mpi->config->sends - peer->mpi->busy;
 }
 
 /* window.c */

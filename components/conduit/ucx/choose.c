@@ -2,10 +2,12 @@
 #include "ucx.h"
 
 #include <glob.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define SETTING_SIZE 64
@@ -74,6 +76,38 @@ static bool may_include(const char *transports, const char *const *names)
     return *transports == '^' || strstr(transports, "all");
 }
 
+static bool is_among(const char *name, size_t length, const char *const *names)
+{
+    while (*names && (strlen(*names) != length || strncmp(*names, name, length) != 0))
+        names++;
+    return *names;
+}
+
+static bool includes_only(const char *transports, const char *const *names)
+{
+    for (size_t length;; transports += length + 1) {
+        length = strcspn(transports, ",");
+        if (!is_among(transports, length, names))
+            return false;
+        if (!transports[length])
+            return true;
+    }
+}
+
+/* Only UCX can tell whether a network reaches a peer, and only by trying. */
+static void choose_reach(struct ucx *ucx)
+{
+    uint64_t host;
+    memcpy(&host, ucx->conduit->job->host_id, sizeof host);
+    struct stat queues = {0};
+    stat("/proc/self/ns/ipc", &queues);
+    if (ucx->local)
+        snprintf(ucx->reach, sizeof ucx->reach, "host %016" PRIx64 ", user %u, IPC namespace %ju",
+                 host, geteuid(), (uintmax_t)queues.st_ino);
+    else
+        snprintf(ucx->reach, sizeof ucx->reach, "whatever UCX reaches");
+}
+
 /*
  * UCX's shared memory is used only on request. Its senders share one queue, which a death can
  * block for good, and the conduit shm serves those pairs anyway.
@@ -91,10 +125,18 @@ weft_status_t choose_transports(struct ucx *ucx)
         return WEFT_FAIL(WEFT_ERR_LIMIT, "the list of UCX's transports is too long");
     static const char *const socket_names[] = {"tcp", NULL};
     static const char *const rdma_names[] = {"ib", "rc", "dc", NULL};
+    static const char *const memory_names[] = {"shm",   "sm",  "mm",   "posix", "sysv",
+                                               "xpmem", "cma", "knem", "self",  NULL};
+    static const char *const adapter_names[] = {
+        "ib",      "rc", "rc_v", "rc_verbs", "rc_x", "rc_mlx5", "dc",   "dc_x",
+        "dc_mlx5", "ud", "ud_v", "ud_verbs", "ud_x", "ud_mlx5", "self", NULL};
     ucx->sockets = may_include(list, socket_names);
     ucx->only_sockets = strcmp(list, "tcp") == 0;
     bool rdma = hardware && may_include(list, rdma_names);
     ucx->native = ucx->config->rma == RMA_AUTO ? rdma : ucx->config->rma == RMA_ALWAYS;
+    ucx->emulated = ucx->native && (!rdma || !includes_only(list, adapter_names));
+    ucx->local = ucx->config->rma == RMA_AUTO && includes_only(list, memory_names);
+    choose_reach(ucx);
     ucx->chunk_size = (size_t)ucx->config->chunk_size;
     if (!ucx->chunk_size)
         ucx->chunk_size = hardware && !ucx->only_sockets ? ADAPTER_CHUNK : SOFTWARE_CHUNK;

@@ -28,8 +28,8 @@ static const weft_param_t params[] = {
      .default_value = "auto",
      .choices = "auto,always,never",
      .help = "Whether puts and gets are UCX's own, or go as frames. With auto they are UCX's only "
-             "on InfiniBand and RoCE. Elsewhere UCX emulates them, and aborts a target whose "
-             "origin dies."},
+             "on InfiniBand and RoCE, and on shared memory alone segments are mapped. Elsewhere "
+             "UCX emulates them, and aborts a target whose origin dies."},
     {.name = "chunk_size",
      .type = WEFT_PARAM_SIZE,
      .level = 5,
@@ -173,14 +173,17 @@ static weft_status_t ucx_open(weft_conduit_t *conduit, void **self)
     return WEFT_OK;
 }
 
-/* Only UCX can tell whether it reaches a peer, and only by trying. */
 static weft_status_t ucx_address(void *self, weft_conduit_address_t *address)
 {
     const struct ucx *ucx = self;
-    address->reach = "whatever UCX reaches";
+    address->reach = ucx->reach;
     address->bytes = &ucx->address;
     address->size = ucx->address_size;
-    address->flags = WEFT_CONDUIT_BLIND | WEFT_CONDUIT_UNSURE | WEFT_CONDUIT_REOPENS;
+    address->flags = WEFT_CONDUIT_BLIND | WEFT_CONDUIT_REOPENS;
+    address->flags |= ucx->local ? WEFT_CONDUIT_LOCAL : WEFT_CONDUIT_UNSURE;
+    /* An emulated put is a message with an address, to which UCX writes without checking a key. */
+    if (ucx->emulated)
+        address->flags |= WEFT_CONDUIT_LATE_PUTS;
     address->key_size = ucx->native ? WEFT_CONDUIT_MAX_KEY : 0;
     return WEFT_OK;
 }

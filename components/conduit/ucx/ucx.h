@@ -154,7 +154,10 @@ struct ucx {
     bool sockets;              /* they may include tcp */
     bool only_sockets;         /* they are tcp alone */
     bool native;               /* puts and gets are UCX's, and not frames */
-    bool mellanox;             /* the host has an adapter of that make */
+    bool emulated;             /* for some peers, UCX may do those in software */
+    bool local; /* segments are mapped instead, as the transports are shared memory alone */
+    char reach[96];
+    bool mellanox; /* the host has an adapter of that make */
     size_t chunk_size;
     weft_watch_t *watch;
     weft_nap_t nap;

@@ -177,8 +177,10 @@ static void close_station(struct station *station)
 {
     LOOP_LOCKED(station->worker.loop);
     hearsay_fini(station);
-    memory_free_retired(station);
+    memory_conceal_retired(station);
     worker_fini(&station->worker);
+    memory_free_retired(
+        station); /* only now, as a conduit may take in a late put while it closes */
     op_free_handles(&station->endpoints.handles);
     op_free_handles(&station->endpoints.due);
     receipts_fini(&station->receipts);

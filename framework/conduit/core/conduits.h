@@ -109,9 +109,10 @@ void memory_end(weft_ep_t *ep);
 
 /*
  * memory.c: gives up what one primary or replica still has, on this rank alone. What a peer might
- * still write to stays until memory_free_retired, at finalize.
+ * still write to stays until finalize, which conceals it, closes the transports and then frees it.
  */
 void memory_retire(weft_ep_t *ep);
+void memory_conceal_retired(struct station *station);
 void memory_free_retired(struct station *station);
 
 #endif

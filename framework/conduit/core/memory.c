@@ -28,6 +28,12 @@ static void dispose(weft_ep_t *ep, struct region *region)
     list_append(&station_of(ep->worker)->retired, &region->node);
 }
 
+void memory_conceal_retired(struct station *station)
+{
+    LIST_EACH_ITEM (struct region, region, node, &station->retired)
+        region_conceal(region);
+}
+
 void memory_free_retired(struct station *station)
 {
     for (struct list *node; (node = list_pop(&station->retired));)

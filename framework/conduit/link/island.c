@@ -37,7 +37,7 @@ weft_status_t island_memory_make(struct island_memory *memory, const struct work
     weft_status_t status = weft_shared_memory_create("weft-board", size, &made.fd, &made.base);
     if (status)
         return status;
-    status = made.transport->ops.expose(made.transport->self, made.base, size, made.fd, key,
+    status = made.transport->ops.expose(made.transport->exposer, made.base, size, made.fd, key,
                                         &made.exposure);
     if (status) {
         munmap(made.base, size);

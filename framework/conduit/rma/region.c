@@ -62,7 +62,8 @@ static bool expose(const struct transport *transport, const struct pages *pages,
         return false;
     weft_status_t status;
     if (needs_file(transport, pages))
-        status = ops->expose(transport->self, file->view, file->span.size, file->fd, key, exposure);
+        status =
+            ops->expose(transport->exposer, file->view, file->span.size, file->fd, key, exposure);
     else if (pages->kind != PAGES_UNSTABLE && ops->expose_private)
         status = ops->expose_private(transport->self, extent.start, extent.size, key, exposure);
     else
@@ -196,8 +197,7 @@ bool region_is_moved(const struct region *region)
     return region->pages && region->pages->kind == PAGES_MOVED;
 }
 
-/* Frees all but the pages. */
-static void conceal(struct region *region)
+void region_conceal(struct region *region)
 {
     assert(list_empty(&region->readers));
     for (unsigned i = 0; i < region->transports->count; i++) {
@@ -214,7 +214,7 @@ static void conceal(struct region *region)
 
 void region_hollow(struct region *region)
 {
-    conceal(region);
+    region_conceal(region);
     if (!pages_hollow(region->pages))
         JOB_LOG(region->transports->job, LOG_RARE, "keeps a segment's memory until finalize");
 }
@@ -223,7 +223,7 @@ void region_free(struct region *region)
 {
     if (!region)
         return;
-    conceal(region);
+    region_conceal(region);
     pages_put(region->pages);
     free(region->exposures);
     free(region);

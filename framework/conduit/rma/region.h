@@ -45,6 +45,9 @@ weft_status_t region_replicate(const struct transports *transports, const struct
 /* Frees a region in which no peer is mapped and no answer is queued. Accepts NULL. */
 void region_free(struct region *region);
 
+/* Frees all but the pages, so that region_free may come after the transports have closed. */
+void region_conceal(struct region *region);
+
 /* Whether a transport lets peers write to the region without this rank's help or a mapping. */
 bool region_is_native(const struct region *region);
 

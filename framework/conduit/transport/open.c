@@ -3,6 +3,7 @@
 #include "framework/conduit/transport/card.h"
 #include "framework/conduit/transport/decide.h"
 #include "framework/conduit/transport/lifeline.h"
+#include "framework/conduit/transport/local.h"
 #include "framework/conduit/wire.h"
 
 #include <assert.h>
@@ -36,6 +37,9 @@ static weft_status_t learn_address(struct transport *transport)
         (!address->reach || (address->size && !address->bytes) ||
          address->size > WEFT_CONDUIT_MAX_ADDRESS || address->key_size > WEFT_CONDUIT_MAX_KEY))
         return WEFT_FAIL(WEFT_ERR_COMPONENT, "its address has no reach key, or is too large");
+    transport->exposer = transport->self;
+    if (address->flags & WEFT_CONDUIT_LOCAL)
+        local_take_over(transport);
     return status;
 }
 

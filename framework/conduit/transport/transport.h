@@ -13,7 +13,8 @@ struct transport {
     struct worker *worker;  /* receives those upcalls */
     weft_conduit_ops_t ops;
     void *self;
-    bool open;       /* open on this rank; the index is the same on every rank */
+    void *exposer; /* what `expose` is given: `self`, unless local.h has replaced that operation */
+    bool open;     /* open on this rank; the index is the same on every rank */
     bool in_reserve; /* it is no pair's first choice, and is open only to fall back to */
     weft_conduit_address_t address;
     weft_poller_t *poller;

@@ -63,14 +63,19 @@ typedef struct weft_conduit {
  * too. A pair that has one holds its traffic until a frame has been there and back. If `connect` or
  * `send` fails before that, or either end calls weft_conduit_lost, both ends disconnect and fall
  * back. The framework sets no timer, so report a missing path within peer_timeout_ns. The flag is
- * ignored in a conduit that has `map`.
+ * ignored in a conduit that has `map` or WEFT_CONDUIT_LOCAL.
  */
 #define WEFT_CONDUIT_UNSURE 0x4U
 /*
- * A put that has begun to arrive may go on after `conceal`. The conduit is then given only memory
+ * A lost peer's put may still arrive after `conceal`. The conduit is then given only memory
  * whose addresses Weft can keep out of use, and peers reach the program's own by messages.
  */
 #define WEFT_CONDUIT_LATE_PUTS 0x8U
+/*
+ * Ranks with equal reach keys are one user's, on one host. Weft then has them map each other's
+ * segments, and calls none of this instance's operations for remote memory.
+ */
+#define WEFT_CONDUIT_LOCAL 0x10U
 
 /*
  * The framework passes this zeroed, but for struct_size. What it points to must stay valid until
