@@ -1,7 +1,7 @@
 if HAVE_CHECK
 conduit_tests = test/conduit/test_credit test/conduit/test_reach test/conduit/test_sequences \
 	test/conduit/test_promises
-check_PROGRAMS += $(conduit_tests) test/conduit/corners test/conduit/stress \
+check_PROGRAMS += $(conduit_tests) test/conduit/corners \
 	test/conduit/disagree test/conduit/serving test/conduit/unchanged test/conduit/unheard
 TESTS += $(conduit_tests)
 endif
@@ -21,9 +21,6 @@ test_conduit_corners_SOURCES = test/conduit/corners.c test/conduit/corners.h \
 	test/conduit/corners_segment.c
 test_conduit_corners_LDADD = libweft.la
 test_conduit_corners_LDFLAGS = -no-install -pthread
-test_conduit_stress_SOURCES = test/conduit/stress.c
-test_conduit_stress_LDADD = libweft.la
-test_conduit_stress_LDFLAGS = -no-install -pthread
 
 test_conduit_test_promises_SOURCES = test/conduit/promises.c
 test_conduit_test_promises_LDADD = $(TEST_LIBS)

@@ -19,7 +19,8 @@ test_memory_regions_LDFLAGS = -no-install -pthread
 test_memory_sections_SOURCES = test/memory/sections.c test/memory/memories.h
 test_memory_sections_LDADD = libweft.la
 test_memory_sections_LDFLAGS = -no-install -pthread -Wl,-z,lazy
-test_memory_shadow_SOURCES = test/memory/shadow.c test/memory/memories.h
+test_memory_shadow_SOURCES = test/memory/shadow.c test/memory/memories.h test/memory/writer.c \
+	test/memory/writer.h
 test_memory_shadow_LDADD = libweft.la
 test_memory_shadow_LDFLAGS = -no-install -pthread
 test_memory_waits_SOURCES = test/memory/waits.c test/memory/memories.h
