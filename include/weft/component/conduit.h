@@ -99,8 +99,8 @@ typedef struct weft_conduit_link {
     size_t max_frame;    /* the most that `send` is to be given, head and body together */
     size_t max_transfer; /* bytes in one put or get; 0 if there is no bound */
     size_t min_borrow; /* the least body that `send_borrowed` is given; 0 if it is not to be used */
-    size_t
-        min_transfer; /* a put or get of fewer bytes goes in frames; a last piece may have fewer */
+    /* A put or get of fewer bytes goes in frames. A larger one's last piece may have fewer. */
+    size_t min_transfer;
 } weft_conduit_link_t;
 
 /*
