@@ -99,9 +99,12 @@ weft_status_t directory_build(struct directory *directory, int ranks, directory_
     free(previous.bytes);
     size_t size = out.length;
     status = text_finish(&out, status, "the ranks' addresses", &directory->bytes);
-    if (status == WEFT_OK)
-        directory->size = size;
-    return status;
+    if (status != WEFT_OK)
+        return status;
+    /* The directory lasts as long as the job, so it gives back the room that it had for growing. */
+    char *fitted = realloc(directory->bytes, size + 1);
+    *directory = (struct directory){fitted ? fitted : directory->bytes, size};
+    return WEFT_OK;
 }
 
 struct reader {
