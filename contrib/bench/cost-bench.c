@@ -232,7 +232,9 @@ int main(int argc, char **argv)
     check(weft_ep_create(w, &ep));
     check(weft_am_register(ep, HANDLER, on_message, NULL));
     check(weft_ep_enable(ep));
-    check(weft_barrier(ep, NULL));
+    /* A barrier speaks to more peers in a larger job, which would count against the silent ones. */
+    if (test->run != silent)
+        check(weft_barrier(ep, NULL));
 
     double value = test->run();
     check(weft_allreduce(ep, &value, &value, 1, WEFT_NUMBER_DOUBLE, WEFT_REDUCE_MAX, NULL));

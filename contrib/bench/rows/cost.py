@@ -2,7 +2,7 @@
 
 from race import KIB, Contender, Row, Target, job, value
 
-FEW, MANY, CROWD = 64, 256, 512
+FEW, MANY, CROWD = 128, 256, 512
 
 
 def cost(test: str, conduit: str, ranks: int = 2) -> float:
@@ -12,7 +12,8 @@ def cost(test: str, conduit: str, ranks: int = 2) -> float:
 
 def rows(conduit: str) -> list[Row]:
     def per_peer() -> float:
-        return (cost("silent", conduit, MANY) - cost("silent", conduit, FEW)) / (MANY - FEW)
+        """Start-up speaks to a few more peers whenever the job doubles. Large jobs dilute those."""
+        return (cost("silent", conduit, CROWD) - cost("silent", conduit, FEW)) / (CROWD - FEW)
 
     return [
         Row(
@@ -45,7 +46,7 @@ def rows(conduit: str) -> list[Row]:
         ),
         Row(
             f"cost-{conduit}-peer",
-            f"memory for each peer never spoken to, from jobs of {FEW} and {MANY} ranks",
+            f"memory for each peer never spoken to, from jobs of {FEW} and {CROWD} ranks",
             "B",
             Contender("weft", per_peer),
             limit=Target(at_most=256),
