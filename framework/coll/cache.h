@@ -60,7 +60,7 @@ static inline bool layout_is_listed(struct layout layout, size_t count, const si
 }
 
 /* Finds the plan for a piece of the call, or returns NULL. It lasts until the next cache_add. */
-static inline struct cached_plan *cache_find(const struct cache *cache, const struct call *call,
+ALWAYS_INLINE struct cached_plan *cache_find(const struct cache *cache, const struct call *call,
                                              struct plan_key key)
 {
     struct cached_plan *found = cache->entries[cache_index(key)];

@@ -73,22 +73,28 @@ ALWAYS_INLINE size_t bytes_of(enum extent extent, size_t size, size_t total)
     return extent == EXTENT_NONE ? 0 : extent == EXTENT_ONE ? size : total;
 }
 
-/* Starts a call whose blocks have one size. `has_root` and the task's kind are constants. */
-ALWAYS_INLINE weft_status_t start_even(weft_ep_t *ep, struct task *task, bool has_root, int root,
+/*
+ * Finds the member that is the root. Like all that may call a function, it comes before the task is
+ * described. The compiler would otherwise load the task's fields again, which stalls the processor.
+ */
+ALWAYS_INLINE weft_status_t find_root(const weft_ep_t *ep, int root, int *member)
+{
+    const struct members *members = ep->members;
+    *member = root;
+    return LIKELY(!members->ranks && (unsigned)root < (unsigned)members->count)
+               ? WEFT_OK
+               : members_check(members, endpoint_job(ep), root, member);
+}
+
+/* Starts a call whose blocks have one size. The task's kind is a constant. */
+ALWAYS_INLINE weft_status_t start_even(weft_ep_t *ep, struct task *task, int root, int root_member,
                                        weft_op_t **op)
 {
     const struct members *members = ep->members;
     struct call *call = &task->call;
     const weft_coll_kind_t kind = call->kind;
-    if (has_root) {
-        call->root = root;
-        task->run.traffic.collective.head.root = (uint32_t)root;
-        weft_status_t status = !members->ranks && (unsigned)root < (unsigned)members->count
-                                   ? WEFT_OK
-                                   : members_check(members, endpoint_job(ep), root, &call->root);
-        if (status)
-            return status;
-    }
+    call->root = root_member;
+    task->run.traffic.collective.head.root = (uint32_t)root;
     bool has_blocks =
         call_src_extent(kind, true) == EXTENT_ALL || call_dst_extent(kind, true) == EXTENT_ALL;
     size_t total;
@@ -111,9 +117,13 @@ ALWAYS_INLINE weft_status_t move(weft_ep_t *ep, weft_coll_kind_t kind, bool has_
     if (!endpoint_is_primary(ep))
         return ENDPOINT_UNFIT(ep);
     LOOP_LOCKED(endpoint_loop(ep));
+    int member = 0;
+    weft_status_t status = has_root ? find_root(ep, root, &member) : WEFT_OK;
+    if (status)
+        return status;
     struct task task;
     describe(&task, kind, src, dst, size);
-    return start_even(ep, &task, has_root, root, op);
+    return start_even(ep, &task, root, member, op);
 }
 
 weft_status_t weft_barrier(weft_ep_t *ep, weft_op_t **op)
@@ -235,7 +245,7 @@ weft_status_t weft_alltoallv(weft_ep_t *ep, const void *src, const size_t *src_s
 }
 
 OUT_OF_LINE static weft_status_t find_defined(const weft_ep_t *ep, weft_number_t number,
-                                              weft_reduce_t reduce, struct traffic *traffic)
+                                              weft_reduce_t reduce, const struct reduction **found)
 {
     const struct coll *coll = endpoint_job(ep)->w->coll;
     size_t index = (unsigned)reduce - (unsigned)WEFT_REDUCE_FIRST_DEFINED;
@@ -249,10 +259,7 @@ OUT_OF_LINE static weft_status_t find_defined(const weft_ep_t *ep, weft_number_t
     if (!is_defined)
         return WEFT_FAIL(WEFT_ERR_ARGUMENT, "there is no reduction %d of number type %d",
                          (int)reduce, (int)number);
-    traffic->reduction = coll->defined[index];
-    traffic->collective.head.reduction =
-        (uint16_t)(WIRE_REDUCTION_DEFINED | traffic->reduction.element |
-                   (traffic->reduction.commutative ? WIRE_REDUCTION_COMMUTES : 0));
+    *found = &coll->defined[index];
     return WEFT_OK;
 }
 
@@ -263,21 +270,30 @@ ALWAYS_INLINE weft_status_t combine(weft_ep_t *ep, weft_coll_kind_t kind, int ro
     if (!endpoint_is_primary(ep))
         return ENDPOINT_UNFIT(ep);
     LOOP_LOCKED(endpoint_loop(ep));
-    struct task task;
-    struct traffic *traffic = &task.run.traffic;
-    weft_reduce_fn *fn = arithmetic_find(number, reduce);
-    size_t width = arithmetic_width(number);
-    describe(&task, kind, src, dst, 0);
-    traffic->reduction = (struct reduction){fn, NULL, width, true};
-    traffic->collective.head.reduction = (uint16_t)((unsigned)reduce << 8 | (unsigned)number);
-    weft_status_t status = fn ? WEFT_OK : find_defined(ep, number, reduce, traffic);
+    struct reduction reduction = {arithmetic_find(number, reduce), NULL, arithmetic_width(number),
+                                  true};
+    size_t code = (unsigned)reduce << 8 | (unsigned)number;
+    if (!reduction.fn) {
+        const struct reduction *defined;
+        weft_status_t status = find_defined(ep, number, reduce, &defined);
+        if (status)
+            return status;
+        reduction = *defined;
+        code = WIRE_REDUCTION_DEFINED | reduction.element |
+               (reduction.commutative ? WIRE_REDUCTION_COMMUTES : 0);
+    }
+    size_t size;
+    if (UNLIKELY(__builtin_mul_overflow(count, reduction.element, &size)))
+        return WEFT_FAIL(WEFT_ERR_ARGUMENT, "%zu numbers cannot fit in memory", count);
+    int member = 0;
+    weft_status_t status = kind == WEFT_COLL_REDUCE ? find_root(ep, root, &member) : WEFT_OK;
     if (status)
         return status;
-    if (UNLIKELY(__builtin_mul_overflow(count, traffic->reduction.element, &task.call.size)))
-        return WEFT_FAIL(WEFT_ERR_ARGUMENT, "%zu numbers cannot fit in memory", count);
-    traffic->collective.head.size = task.call.size;
-    task.call.kind = kind;
-    return start_even(ep, &task, kind == WEFT_COLL_REDUCE, root, op);
+    struct task task;
+    describe(&task, kind, src, dst, size);
+    task.run.traffic.reduction = reduction;
+    task.run.traffic.collective.head.reduction = (uint16_t)code;
+    return start_even(ep, &task, root, member, op);
 }
 
 weft_status_t weft_allreduce(weft_ep_t *ep, const void *src, void *dst, size_t count,
