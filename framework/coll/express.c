@@ -93,15 +93,25 @@ static inline bool receive(struct board *board, const struct run *run, const str
         }
         spin_pause();
     }
-    /* The next note is likely to follow soon. Its line can come while this call ends. */
-    if (step->size <= NOTE_BYTES)
-        fetch_for_writing(&edge->out->notes[edge->sent % NOTES]);
     if (UNLIKELY(!note_is_for(note, signature) || note->left != step->size))
         return false;
     take(run, step, step->size > NOTE_BYTES ? track_unstage(board, edge, step->size) : note->bytes);
     track_hear(edge, note);
     track_pop(board, edge);
     return true;
+}
+
+/*
+ * The next call is likely to begin as this one did, so the line of its first note can come while
+ * this one returns. That gains most after board_ring's fence, and nothing after staged data.
+ */
+static inline void prepare_next(const struct board *board, const struct coll_plan *plan)
+{
+    if (!plan->count || plan->steps[0].kind != STEP_SEND ||
+        plan->steps[plan->count - 1].size > NOTE_BYTES)
+        return;
+    const struct edge *edge = board->by_member[plan->steps[0].member];
+    fetch_for_writing(&edge->out->notes[edge->sent % NOTES]);
 }
 
 weft_status_t express_run_steps(struct team *team, struct task *task, const struct coll_plan *plan,
@@ -124,6 +134,7 @@ weft_status_t express_run_steps(struct team *team, struct task *task, const stru
             return task_take_over(team->ep, task, step, end);
     }
     board_ring(board, team);
+    prepare_next(board, plan);
     schedule_pass(team, &run->traffic.collective.head);
     loop_serve(loop);
     return WEFT_OK;
