@@ -8,7 +8,7 @@
 #define FIRST_PARTS_SIZE ((size_t)8 << 20)
 
 /* A sender is one call ahead at most; or, in small broadcasts, these many calls or bytes more. */
-#define CALLS_AHEAD 16
+#define CALLS_AHEAD 32
 #define BYTES_AHEAD ((size_t)1 << 20)
 #define ALL_BYTES_AHEAD ((size_t)4 << 20) /* of all the members together */
 

@@ -140,7 +140,8 @@ END_TEST
 
 START_TEST(a_mismatch_is_found_after_some_members_have_finished)
 {
-    play(_i ? MESSAGES : BOARD "WEFT_MCA_coll_shm_radix=2 ", 4, "two-roots");
+    play(_i ? MESSAGES "WEFT_MCA_coll_net_broadcast_radix=2 " : BOARD "WEFT_MCA_coll_shm_radix=2 ",
+         4, "two-roots");
 }
 END_TEST
 

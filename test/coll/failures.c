@@ -85,7 +85,8 @@ void play_large_death(void)
     die_in_calls(LARGE);
 }
 
-/* Root 0 could make a dozen broadcasts without waiting, but must hear of the death before that. */
+/* Root 0 could make some thirty broadcasts without waiting, but must hear of the death before that.
+ */
 void play_unheard_death(void)
 {
     struct team team = trusting_team();

@@ -3,6 +3,7 @@
 
 struct config {
     int64_t radix;
+    int64_t broadcast_radix;
     uint64_t allreduce_size;
     uint64_t pipeline_size;
     uint64_t direct_size;
@@ -13,6 +14,9 @@ struct config {
 static const weft_param_t params[] = {
     {"radix", WEFT_PARAM_INT, 5, AT(radix), "2",
      "One more than the members that each meets in a round of a small collective.", .min = "2",
+     .max = "64", .candidates = "2,4,8"},
+    {"broadcast_radix", WEFT_PARAM_INT, 5, AT(broadcast_radix), "4",
+     "The radix of a broadcast of up to 8 KiB, whose sends cost less than its rounds.", .min = "2",
      .max = "64", .candidates = "2,4,8"},
     {"allreduce_size", WEFT_PARAM_SIZE, 4, AT(allreduce_size), "64K",
      "From this size, an allreduce is a reduce-scatter and an allgather.",
@@ -28,6 +32,8 @@ static const weft_param_t params[] = {
 
 /* Large data keeps a link busy, so meeting a few more members in a round costs nothing. */
 #define LARGE_RADIX 4
+
+#define SMALL_BROADCAST ((size_t)8 << 10)
 
 static uint64_t large_size(const struct config *config, weft_coll_kind_t kind)
 {
@@ -51,7 +57,8 @@ static uint64_t large_size(const struct config *config, weft_coll_kind_t kind)
 static bool plan(const weft_plan_t *call)
 {
     const struct config *config = weft_component_config(call->component);
-    int radix = (int)config->radix;
+    bool is_wide = call->kind == WEFT_COLL_BROADCAST && call->whole <= SMALL_BROADCAST;
+    int radix = (int)(is_wide ? config->broadcast_radix : config->radix);
     if (call->whole < large_size(config, call->kind))
         weft_plan_standard(call, WEFT_COLL_FEW_ROUNDS, radix);
     else
