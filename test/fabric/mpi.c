@@ -147,6 +147,31 @@ START_TEST(starts_mpi_once_and_ends_it_on_the_same_thread)
 }
 END_TEST
 
+/* Only the main thread is sure to be there at the end, so no other may start MPI by itself. */
+START_TEST(asks_for_a_single_thread_only_from_the_main_one)
+{
+    write_file("spy.c",
+               "#include <mpi.h>\n"
+               "#include <stdio.h>\n"
+               "int MPI_Finalize(void) {\n"
+               "    int is_main = 0, level = 0;\n"
+               "    MPI_Is_thread_main(&is_main);\n"
+               "    MPI_Query_thread(&level);\n"
+               "    printf(\"same %d, single %d\\n\", is_main, level == MPI_THREAD_SINGLE);\n"
+               "    fflush(stdout);\n"
+               "    return PMPI_Finalize();\n"
+               "}\n");
+    assert_status(
+        run("cc -shared -fPIC -o spy.so spy.c $(pkg-config --cflags --libs " MPI_PACKAGE ")"), 0);
+    assert_has(
+        output_of("ASAN_OPTIONS=verify_asan_link_order=0; " MPIRUN
+                  "-n 2 env LD_PRELOAD=./spy.so WEFT_MCA_conduit_mpi_thread_level=single" GUEST
+                  "%s init greet finalize init greet finalize",
+                  _i ? "thread" : ""),
+        _i ? "same 1, single 0" : "same 1, single 1");
+}
+END_TEST
+
 #ifdef OPEN_MPI
 START_TEST(names_the_launcher_that_open_mpi_needs)
 {
@@ -197,6 +222,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, outlives_mpi);
     tcase_add_loop_test(tcase, starts_mpi_once_and_ends_it_on_the_same_thread, 0,
                         sizeof endings / sizeof *endings);
+    tcase_add_loop_test(tcase, asks_for_a_single_thread_only_from_the_main_one, 0, 2);
 #ifdef OPEN_MPI
     tcase_add_test(tcase, names_the_launcher_that_open_mpi_needs);
 #endif

@@ -53,8 +53,7 @@ static const weft_param_t params[] = {
              "program with one thread can spare MPI its locks with single."},
     {0}};
 
-/* Even a program with one thread needs SERIALIZED, since another thread initialises MPI. */
-static const int thread_levels[] = {MPI_THREAD_SERIALIZED, MPI_THREAD_MULTIPLE};
+static const int thread_levels[] = {MPI_THREAD_SINGLE, MPI_THREAD_MULTIPLE};
 
 struct peer *peer_get(struct mpi *mpi, int rank)
 {

@@ -8,8 +8,15 @@
 #include <endian.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #define BATCH 16
+
+/* The top of a small frame's header word has its size, which spares a call of MPI_Get_count. */
+#define SIZE_SHIFT 54
+#define SIZE_UNSAID ((size_t)(UINT64_MAX >> SIZE_SHIFT))
+_Static_assert(SIZE_UNSAID <= WEFT_FRAME_MIN, "a size that is said lies within any buffer");
+_Static_assert(NOTICE_REFUSED >> SIZE_SHIFT == 0, "notices lie below the size");
 
 static char *receive_buffer(const struct mpi *mpi, int index)
 {
@@ -53,6 +60,17 @@ static bool reap(struct mpi *mpi)
     return count > 0;
 }
 
+/* Most parts are a word or two, for which a call of memcpy costs more than the copy. */
+static inline void copy_part(char *to, const char *from, size_t size)
+{
+    if (size - 8 <= 8) {
+        memcpy(to, from, 8);
+        memcpy(to + size - 8, from + size - 8, 8);
+    } else if (size) {
+        memcpy(to, from, size);
+    }
+}
+
 weft_status_t frame_send(void *link, uint64_t header, const void *head, size_t head_size,
                          const void *body, size_t body_size)
 {
@@ -66,17 +84,23 @@ weft_status_t frame_send(void *link, uint64_t header, const void *head, size_t h
     struct send *send = &mpi->sends[mpi->busy];
     if (!send->buffer && !(send->buffer = malloc(mpi->buffer_size)))
         return WEFT_FAIL_MEMORY("a send buffer");
-    memcpy(send->buffer, &(uint64_t){htole64(header)}, HEADER_SIZE);
-    if (head_size)
-        memcpy(send->buffer + HEADER_SIZE, head, head_size);
-    if (body_size)
-        memcpy(send->buffer + HEADER_SIZE + head_size, body, body_size);
     size_t size = head_size + body_size;
+    uint64_t word = header | (uint64_t)(size < SIZE_UNSAID ? size : SIZE_UNSAID) << SIZE_SHIFT;
+    memcpy(send->buffer, &(uint64_t){htole64(word)}, HEADER_SIZE);
+    copy_part(send->buffer + HEADER_SIZE, head, head_size);
+    copy_part(send->buffer + HEADER_SIZE + head_size, body, body_size);
+    MPI_Request *request = &mpi->requests[mpi->busy];
     int error = (size > mpi->config->sync_threshold ? MPI_Issend : MPI_Isend)(
         send->buffer, (int)(HEADER_SIZE + size), MPI_BYTE, peer->rank, mpi->frame_tag, mpi->comm,
-        &mpi->requests[mpi->busy]);
+        request);
+    /* Unless there is a backlog, a small send is over at once, and then no poll need look at it. */
+    int done = 0;
+    if (!error && size < SIZE_UNSAID && !mpi->busy)
+        error = MPI_Test(request, &done, MPI_STATUS_IGNORE);
     if (error)
         return world_fail("an MPI send", error);
+    if (done)
+        return WEFT_OK;
     send->peer = peer;
     send->serial = ++mpi->serial;
     if ((header & WEFT_FRAME_CLASS_MASK) == WEFT_FRAME_SYSTEM)
@@ -97,68 +121,90 @@ weft_status_t frames_drain(void *link)
     return WEFT_OK;
 }
 
+__attribute__((cold, noinline)) static bool fail_receive(struct mpi *mpi, int error)
+{
+    world_fail("an MPI receive", error);
+    lose_everyone(mpi);
+    return false;
+}
+
+static bool deliver_oldest(struct mpi *mpi, const MPI_Status *status)
+{
+    char *buffer = receive_buffer(mpi, mpi->oldest);
+    mpi->spent = &mpi->receives[mpi->oldest];
+    if (++mpi->oldest == mpi->posted)
+        mpi->oldest = 0;
+    uint64_t word;
+    memcpy(&word, buffer, HEADER_SIZE);
+    word = le64toh(word);
+    uint64_t header = word & ((UINT64_C(1) << SIZE_SHIFT) - 1);
+    size_t size = (size_t)(word >> SIZE_SHIFT);
+    if (size == SIZE_UNSAID) {
+        int count = 0;
+        int error = MPI_Get_count(status, MPI_BYTE, &count);
+        if (error || count < (int)HEADER_SIZE)
+            return fail_receive(mpi, error ? error : MPI_ERR_COUNT);
+        size = (size_t)count - HEADER_SIZE;
+    }
+    if (header < NOTICE_PUT)
+        weft_conduit_deliver(mpi->conduit, status->MPI_SOURCE, header, buffer + HEADER_SIZE, size);
+    else
+        put_receive_notice(mpi, status->MPI_SOURCE, header, buffer + HEADER_SIZE, size);
+    return true;
+}
+
 /*
  * Delivers the oldest receive, if it is done. It is restarted only in the next call, so that the
  * program's answer is sent first.
  */
-static bool receive(struct mpi *mpi)
+__attribute__((always_inline)) static inline bool receive(struct mpi *mpi)
 {
     int error = mpi->spent ? MPI_Start(mpi->spent) : MPI_SUCCESS;
     mpi->spent = NULL;
     MPI_Request *request = &mpi->receives[mpi->oldest];
     MPI_Status status;
-    int done = 0;
-    int size = 0;
-    if (!error)
-        error = MPI_Test(request, &done, &status);
-    if (!error && done)
-        error = MPI_Get_count(&status, MPI_BYTE, &size);
-    if (error) {
-        world_fail("an MPI receive", error);
-        lose_everyone(mpi);
-    }
-    if (error || !done)
-        return false;
-
-    char *buffer = receive_buffer(mpi, mpi->oldest);
-    mpi->spent = request;
-    if (++mpi->oldest == mpi->posted)
-        mpi->oldest = 0;
-    uint64_t header = 0;
-    memcpy(&header, buffer, HEADER_SIZE);
-    header = le64toh(header);
-    if (size < (int)HEADER_SIZE)
-        return true;
-    if (header < NOTICE_PUT)
-        weft_conduit_deliver(mpi->conduit, status.MPI_SOURCE, header, buffer + HEADER_SIZE,
-                             (size_t)size - HEADER_SIZE);
-    else
-        put_receive_notice(mpi, status.MPI_SOURCE, header, buffer + HEADER_SIZE,
-                           (size_t)size - HEADER_SIZE);
-    return mpi->comm != MPI_COMM_NULL; /* a handler may have finalized MPI */
+    int done;
+    if (error || (error = MPI_Test(request, &done, &status)))
+        return fail_receive(mpi, error);
+    return done && deliver_oldest(mpi, &status);
 }
 
-bool frames_poll(void *self)
+__attribute__((noinline)) static bool poll_fully(struct mpi *mpi)
 {
-    struct mpi *mpi = self;
     if (mpi->comm == MPI_COMM_NULL) {
         weft_error_set("the program finalized MPI before Weft");
         lose_everyone(mpi);
         return false;
     }
     bool worked = mpi->busy && reap(mpi);
-    /* After an idle poll, a frame has probably come alone. Testing for more would delay its
-     * answer. */
-    int batch = mpi->flowing ? BATCH : 1;
+    int batch = mpi->streak > 1 ? BATCH : 1;
     int count = 0;
-    while (count < batch && receive(mpi))
+    /* A handler may finalize MPI. */
+    while (count < batch && mpi->comm != MPI_COMM_NULL && receive(mpi))
         count++;
-    mpi->flowing = count > 0;
-    worked |= mpi->flowing;
+    mpi->streak = count ? MIN(mpi->streak + 1, 2) : 0;
+    worked |= count > 0;
     if (mpi->putting)
         worked |= puts_poll(mpi);
     mpi->nap.worked |= worked;
     return worked;
+}
+
+/*
+ * A frame has probably come alone, unless the last two polls have each had one. Testing for more
+ * would then delay its answer.
+ */
+bool frames_poll(void *self)
+{
+    struct mpi *mpi = self;
+    if (mpi->busy || mpi->putting || mpi->streak > 1 || mpi->comm == MPI_COMM_NULL)
+        return poll_fully(mpi);
+    if (!receive(mpi)) {
+        mpi->streak = 0;
+        return false;
+    }
+    mpi->streak++;
+    return mpi->nap.worked = true;
 }
 
 static size_t most_sends(const struct mpi *mpi)

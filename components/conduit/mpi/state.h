@@ -77,7 +77,7 @@ struct mpi {
     int posted;
     int oldest;
     MPI_Request *spent; /* the receive that was delivered last, until it is restarted */
-    bool flowing;       /* the last poll delivered something */
+    int streak;         /* how many polls in a row have delivered something, up to 2 */
 
     struct send *sends; /* the first `busy` are in flight, each with the request at its index */
     MPI_Request *requests;

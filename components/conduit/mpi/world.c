@@ -8,19 +8,22 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /*
  * MPI can start only once, so an MPI that Weft has started runs until the process exits. The thread
  * that initialised MPI must also finalize it, and the thread that called weft_init may be gone by
- * then. So a thread of Weft's does both, and sleeps in between.
+ * then. So a thread of Weft's does both, and sleeps in between. That needs MPI_THREAD_SERIALIZED,
+ * for which Open MPI takes all its locks. So for MPI_THREAD_SINGLE the main thread does both
+ * itself.
  */
 static struct {
     pthread_mutex_t lock;
     int users;
-    pid_t owner; /* the process in which `thread` runs, or 0 if Weft has not started MPI */
+    pid_t owner; /* the process in which Weft has started MPI, or 0 */
     bool exiting;
-    pthread_t thread;
+    pthread_t thread; /* unless the level is MPI_THREAD_SINGLE */
     sem_t started;
     sem_t finish;
     int level; /* the thread level to ask for */
@@ -70,17 +73,27 @@ static void prepare_open_mpi(void)
 #endif
 }
 
-static void *run_mpi(void *unused)
+static void initialize(void)
 {
     int provided = 0;
     prepare_open_mpi();
     world.error = MPI_Init_thread(NULL, NULL, world.level, &provided);
+}
+
+static void finalize(void)
+{
+    if (!is_finalized())
+        MPI_Finalize();
+}
+
+static void *run_mpi(void *unused)
+{
+    initialize();
     sem_post(&world.started);
     if (world.error)
         return unused;
     await(&world.finish);
-    if (!is_finalized())
-        MPI_Finalize();
+    finalize();
     return unused;
 }
 
@@ -89,8 +102,12 @@ static void finish_if_unused(void)
 {
     if (!world.exiting || world.users || !world.owner)
         return;
-    sem_post(&world.finish);
-    pthread_join(world.thread, NULL);
+    if (world.level == MPI_THREAD_SINGLE) {
+        finalize();
+    } else {
+        sem_post(&world.finish);
+        pthread_join(world.thread, NULL);
+    }
     world.owner = 0;
 }
 
@@ -108,25 +125,40 @@ static void on_process_exit(void)
     pthread_mutex_unlock(&world.lock);
 }
 
-static weft_status_t start(int thread_level)
+static weft_status_t initialize_on_thread(const sigset_t *mask)
 {
-    world.level = thread_level;
     sem_init(&world.started, 0, 0);
     sem_init(&world.finish, 0, 0);
-    /* Neither this thread nor those that MPI starts from it may receive the program's signals. */
+    int error = pthread_create(&world.thread, NULL, run_mpi, NULL);
+    pthread_sigmask(SIG_SETMASK, mask, NULL);
+    if (error)
+        return WEFT_FAIL(WEFT_ERR_SYSTEM, "cannot start a thread for MPI: %s", strerror(error));
+    await(&world.started);
+    if (world.error)
+        pthread_join(world.thread, NULL);
+    return WEFT_OK;
+}
+
+static weft_status_t start(int thread_level)
+{
+    bool is_main = syscall(SYS_gettid) == getpid();
+    world.level =
+        thread_level == MPI_THREAD_SINGLE && !is_main ? MPI_THREAD_SERIALIZED : thread_level;
+    /* No thread that is started from here may receive the program's signals. */
     sigset_t all;
     sigset_t mask;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &mask);
-    int error = pthread_create(&world.thread, NULL, run_mpi, NULL);
+    weft_status_t status = WEFT_OK;
+    if (world.level == MPI_THREAD_SINGLE)
+        initialize();
+    else
+        status = initialize_on_thread(&mask);
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
-    if (error)
-        return WEFT_FAIL(WEFT_ERR_SYSTEM, "cannot start a thread for MPI: %s", strerror(error));
-    await(&world.started);
-    if (world.error) {
-        pthread_join(world.thread, NULL);
+    if (status)
+        return status;
+    if (world.error)
         return WEFT_FAIL(WEFT_ERR_SYSTEM, "MPI_Init_thread failed with error %d", world.error);
-    }
     world.owner = getpid();
     /* Registered after MPI's own exit handlers, this one runs before them. */
     return atexit(on_process_exit) == 0 ? WEFT_OK : WEFT_FAIL_MEMORY("an exit handler");
@@ -139,7 +171,7 @@ static weft_status_t ensure_running(int thread_level)
     int initialized = 0;
     MPI_Initialized(&initialized);
     weft_status_t status = initialized ? WEFT_OK : start(thread_level);
-    if (status || !world.owner)
+    if (status || !world.owner || world.level == MPI_THREAD_SINGLE)
         return status;
     int level = MPI_THREAD_SINGLE;
     MPI_Query_thread(&level);

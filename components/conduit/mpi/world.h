@@ -9,8 +9,8 @@
 #include <mpi.h>
 
 /*
- * Initialises MPI unless that has been done, at `thread_level`: MPI_THREAD_SERIALIZED or higher.
- * Pair a success with world_leave.
+ * Initialises MPI unless that has been done, at `thread_level`: MPI_THREAD_SINGLE or
+ * MPI_THREAD_MULTIPLE. Pair a success with world_leave.
  */
 weft_status_t world_join(int thread_level);
 

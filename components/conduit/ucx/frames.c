@@ -57,12 +57,21 @@ static void finish_packing(void *state)
     (void)state;
 }
 
-static void join(char *to, struct part head, struct part body)
+/* Most parts are a word or two, for which a call of memcpy costs more than the copy. */
+static inline void copy_part(char *to, const char *from, size_t size)
 {
-    if (head.size)
-        memcpy(to, head.bytes, head.size);
-    if (body.size)
-        memcpy(to + head.size, body.bytes, body.size);
+    if (size - 8 <= 8) {
+        memcpy(to, from, 8);
+        memcpy(to + size - 8, from + size - 8, 8);
+    } else if (size) {
+        memcpy(to, from, size);
+    }
+}
+
+static inline void join(char *to, struct part head, struct part body)
+{
+    copy_part(to, head.bytes, head.size);
+    copy_part(to + head.size, body.bytes, body.size);
 }
 
 static void copy_to_chunk(struct op *op)
@@ -114,7 +123,7 @@ static void send_trailer(struct peer *peer)
 
 static struct prefix prefix_for(const struct peer *peer, uint64_t header)
 {
-    return (struct prefix){htole64(header), htole32((uint32_t)peer->ucx->conduit->job->rank),
+    return (struct prefix){htole64(header), peer->ucx->wire_rank,
                            htole32(peer->order.sent[header & WEFT_FRAME_CLASS_MASK])};
 }
 
@@ -175,8 +184,8 @@ weft_status_t frame_send_borrowed(void *link, uint64_t header, const void *head,
 }
 
 /* Sends a small frame if UCX can take it at once, which needs no operation. */
-static ucs_status_t send_inline(const struct peer *peer, uint64_t header, struct part head,
-                                struct part body)
+__attribute__((always_inline)) static inline ucs_status_t
+send_inline(const struct peer *peer, uint64_t header, struct part head, struct part body)
 {
     static const ucp_request_param_t param = {
         .op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS | UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL,
@@ -214,7 +223,7 @@ weft_status_t frames_drain(void *link)
     return peer->system_sends || peer->failure ? WEFT_ERR_AGAIN : WEFT_OK;
 }
 
-static void deliver(struct ucx *ucx, const struct prefix *prefix, void *data, size_t size)
+static inline void deliver(struct ucx *ucx, const struct prefix *prefix, void *data, size_t size)
 {
     int rank = (int)le32toh(prefix->rank);
     struct peer *peer = ucx->peers[rank] ? ucx->peers[rank] : peer_get(ucx, rank);
@@ -225,14 +234,15 @@ static void deliver(struct ucx *ucx, const struct prefix *prefix, void *data, si
                            size);
 }
 
-static void hold(struct ucx *ucx, const struct prefix *prefix, const void *data, size_t size)
+__attribute__((noinline)) static void hold(struct ucx *ucx, struct prefix prefix, const void *data,
+                                           size_t size)
 {
     struct held_frame *frame = malloc(sizeof *frame + size);
     if (!frame) {
-        weft_conduit_lost(ucx->conduit, (int)le32toh(prefix->rank), "out of memory for its frame");
+        weft_conduit_lost(ucx->conduit, (int)le32toh(prefix.rank), "out of memory for its frame");
         return;
     }
-    *frame = (struct held_frame){ucx->held, *prefix, size};
+    *frame = (struct held_frame){ucx->held, prefix, size};
     memcpy(frame->data, data, size);
     ucx->held = frame;
 }
@@ -268,11 +278,15 @@ static ucs_status_t on_message(void *user, const void *header, size_t header_siz
         return UCS_OK;
     void *data = (char *)bytes + sizeof prefix;
     size -= sizeof prefix;
-    if (ucx->holding)
-        hold(ucx, &prefix, data, size);
-    else
-        deliver(ucx, &prefix,
-                (uintptr_t)data % sizeof(uint64_t) ? memcpy(ucx->aligned, data, size) : data, size);
+    if (ucx->holding) {
+        hold(ucx, prefix, data, size);
+        return UCS_OK;
+    }
+    if ((uintptr_t)data % sizeof(uint64_t)) {
+        copy_part(ucx->aligned, data, size);
+        data = ucx->aligned;
+    }
+    deliver(ucx, &prefix, data, size);
     return UCS_OK;
 }
 
@@ -282,6 +296,7 @@ weft_status_t frames_open(struct ucx *ucx)
                                                  .packed_size = packed_size,
                                                  .pack = pack,
                                                  .finish = finish_packing};
+    ucx->wire_rank = htole32((uint32_t)ucx->conduit->job->rank);
     if (!(ucx->aligned = malloc(ucx->chunk_size)))
         return WEFT_FAIL_MEMORY("the ucx conduit");
     ucs_status_t error = ucx->ucp.dt_create_generic(&packing, NULL, &ucx->frame_type);

@@ -50,19 +50,15 @@ bool progress_holding(struct ucx *ucx)
  * Other threads may send while a handler runs. UCX can hold a lock of its own during its callback,
  * which they would wait for, so with threads the handlers run afterwards.
  */
-static bool progress_frames(struct ucx *ucx)
+__attribute__((noinline)) static bool progress_then_deliver(struct ucx *ucx)
 {
-    if (!ucx->held && !ucx->conduit->threaded)
-        return ucx->ucp.worker_progress(ucx->worker) > 0;
     bool worked = progress_holding(ucx) || ucx->held;
     frames_deliver_held(ucx);
     return worked;
 }
 
-bool progress_poll(void *user)
+__attribute__((noinline)) static bool report(struct ucx *ucx, bool worked)
 {
-    struct ucx *ucx = user;
-    bool worked = progress_frames(ucx);
     if (ucx->ended) {
         report_ended(ucx);
         worked = true;
@@ -71,6 +67,16 @@ bool progress_poll(void *user)
         report_failed(ucx);
         worked = true;
     }
+    return worked;
+}
+
+bool progress_poll(void *user)
+{
+    struct ucx *ucx = user;
+    bool worked = ucx->held || ucx->conduit->threaded ? progress_then_deliver(ucx)
+                                                      : ucx->ucp.worker_progress(ucx->worker) > 0;
+    if (ucx->ended || ucx->failed)
+        worked = report(ucx, worked);
     ucx->nap.worked |= worked;
     return worked;
 }

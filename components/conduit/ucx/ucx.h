@@ -171,8 +171,9 @@ struct ucx {
     struct op *ended; /* for `poll` to report */
     int in_flight;
 
-    void *aligned; /* a chunk for a frame that UCX has not aligned */
-    bool holding;  /* frames must wait until UCX has returned */
+    uint32_t wire_rank; /* this rank, as in a prefix */
+    void *aligned;      /* a chunk for a frame that UCX has not aligned */
+    bool holding;       /* frames must wait until UCX has returned */
     struct held_frame *held;
 
     struct region *regions;

@@ -60,8 +60,8 @@ static void deliver_kept(weft_order_t *order, unsigned class)
     }
 }
 
-void weft_order_deliver(weft_order_t *order, uint64_t header, uint32_t sequence, void *data,
-                        size_t size)
+__attribute__((noinline)) static void deliver_or_keep(weft_order_t *order, uint64_t header,
+                                                      uint32_t sequence, void *data, size_t size)
 {
     unsigned class = header & WEFT_FRAME_CLASS_MASK;
     if (class >= WEFT_FRAME_CLASSES || sequence - order->expected[class] > MAX_AHEAD) {
@@ -74,6 +74,18 @@ void weft_order_deliver(weft_order_t *order, uint64_t header, uint32_t sequence,
     } else {
         keep(order, header, sequence, data, size);
     }
+}
+
+void weft_order_deliver(weft_order_t *order, uint64_t header, uint32_t sequence, void *data,
+                        size_t size)
+{
+    unsigned class = header & WEFT_FRAME_CLASS_MASK;
+    if (class >= WEFT_FRAME_CLASSES || sequence != order->expected[class] || order->early) {
+        deliver_or_keep(order, header, sequence, data, size);
+        return;
+    }
+    order->expected[class]++;
+    weft_conduit_deliver(order->conduit, order->rank, header, data, size);
 }
 
 void weft_order_tally(const weft_order_t *order, weft_conduit_tally_t *tally)
