@@ -51,6 +51,34 @@ static void scene_half_added(void)
     }
 }
 
+static void put_when_burnt(weft_status_t status, void *user)
+{
+    struct fuse *fuse = user;
+    OK(status);
+    if (fuse->turns < 0)
+        return;
+    usleep(1000); /* so that the other rank is often the first to finish */
+    if (fuse->turns-- > 0)
+        OK(weft_op_then(ep, &(weft_op_t *){NULL}, put_when_burnt, fuse));
+    else
+        OK(weft_put(fuse->team, other, 0, initialized, sizeof initialized, WEFT_IMPLICIT, NULL));
+}
+
+/* Another endpoint's callback may put too late for a destroy. That fails, and loses no rank. */
+static void scene_too_late(void)
+{
+    for (int round = 0; round < 16; round++) {
+        struct fuse fuse = {.turns = me == 1 ? round % 8 : -1};
+        OK(weft_ep_create(w, &fuse.team));
+        OK(weft_segment_alloc(fuse.team, MIB, &(void *){NULL}));
+        put_when_burnt(WEFT_OK, &fuse);
+        weft_status_t status = weft_ep_destroy(fuse.team);
+        fuse.turns = -1;
+        OK(status == WEFT_ERR_RANGE ? WEFT_OK : status);
+        OK(weft_quiesce(ep, NULL)); /* the last callback still needs the fuse */
+    }
+}
+
 /* Two endpoints address the same memory, which lasts as long as either has it. */
 static void scene_twice(void)
 {
@@ -174,6 +202,7 @@ int main(int argc, char **argv)
         {"nested", scene_nested},         {"late", scene_late},
         {"half-added", scene_half_added}, {"no-descriptors", scene_no_descriptors},
         {"coroutine", scene_coroutine},   {"lasting", scene_lasting},
+        {"too-late", scene_too_late},
     };
     MUST(argc > 1 && pthread_atfork(before_fork, NULL, in_child) == 0);
     w = join_job(0);

@@ -2,6 +2,7 @@
 #include "test/threads/scenes.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #define UNREGISTERED 200
 
@@ -258,4 +259,70 @@ void dropped(const char *how)
     for (int i = 0; i < COUNT(lanes); i++)
         MUST(weft_am_request(lanes[i], 1, COUNTED, NULL, 0, NULL, 0, WEFT_TRY) ==
              WEFT_ERR_PEER_LOST);
+}
+
+static struct {
+    weft_ep_t *team;
+    weft_ep_t *lane;
+    int turns; /* until the last get; negative once there is to be none */
+} fuse;
+
+static void get_when_burnt(weft_status_t status, void *user)
+{
+    OK(status);
+    if (fuse.turns < 0)
+        return;
+    usleep(1000); /* so that a destroy takes few turns */
+    static uint64_t word;
+    if (fuse.turns <= 1)
+        OK(weft_get(fuse.turns ? fuse.team : fuse.lane, !me, 0, &word, sizeof word, WEFT_IMPLICIT,
+                    NULL));
+    if (fuse.turns-- > 0)
+        OK(weft_op_then(ep, &(weft_op_t *){NULL}, get_when_burnt, user));
+}
+
+/* While a destroy waits for a late transfer on one worker, a callback starts one on another. */
+void too_late(const char *how)
+{
+    (void)how;
+    for (int round = 0; round < 16; round++) {
+        OK(weft_ep_create(w, &fuse.team));
+        OK(weft_segment_attach(fuse.team, segment, SEGMENT_SIZE));
+        fuse.lane = new_lane(fuse.team, 0);
+        fuse.turns = me == 1 ? 2 + round % 8 : -1;
+        OK(weft_barrier(ep, NULL));
+        get_when_burnt(WEFT_OK, NULL);
+        weft_status_t status = weft_ep_destroy(fuse.team);
+        fuse.turns = -1;
+        OK(status == WEFT_ERR_RANGE ? WEFT_OK : status);
+        OK(weft_quiesce(ep, NULL));
+    }
+}
+
+static long hops_left;
+
+static void burst_after_hops(weft_msg_t *msg, void *lane)
+{
+    if (hops_left-- > 0) {
+        poke(msg->ep, me, OWN_HANDLER);
+        return;
+    }
+    for (int i = 0; i < 200; i++)
+        OK(weft_am_request_long(lane, me, COUNTED, NULL, 0, "", 1, 0, WEFT_IMPLICIT, NULL));
+}
+
+/* A rank that is dropped has no rounds in finalize, so its handlers may leave a lane busy. */
+void left_busy(const char *how)
+{
+    if (me == 0) {
+        poke(ep, 1, COUNTED);
+        OK(weft_flush(ep));
+        OK(weft_peer_drop(w, 1));
+        return;
+    }
+    OK(weft_am_register(ep, OWN_HANDLER, burst_after_hops, new_lane(ep, 0)));
+    while (weft_wait(w, WEFT_FOREVER) == WEFT_OK)
+        continue;
+    hops_left = strtol(how, NULL, 10);
+    poke(ep, me, OWN_HANDLER);
 }

@@ -81,7 +81,8 @@ static const struct {
               SCENE(behind_handler), SCENE(teams),
               SCENE(idle),           SCENE(count_threads),
               SCENE(place_thread),   SCENE(between_handlers),
-              SCENE(last_words),     SCENE(dropped)};
+              SCENE(last_words),     SCENE(dropped),
+              SCENE(too_late),       SCENE(left_busy)};
 
 int main(int argc, char **argv)
 {

@@ -27,7 +27,7 @@ extern atomic_uint counted;
 /* `how` is the scene's variant, from the command line. */
 typedef void scene_fn(const char *how);
 scene_fn blocked, reply_running, withdrawn, between_handlers, exit_in_handler;
-scene_fn apart, failures, many, misuse, covered, regions, last_words, dropped;
+scene_fn apart, failures, many, misuse, covered, regions, last_words, dropped, too_late, left_busy;
 scene_fn parallel, unattended, behind_handler, teams, idle, count_threads, place_thread;
 
 pthread_t spawn(void *(*run)(void *user), void *user);

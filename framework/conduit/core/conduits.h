@@ -103,6 +103,12 @@ void lanes_end(weft_ep_t *base);
 /* lanes.c: weft_ep_destroy for a lane. */
 weft_status_t lane_destroy(weft_ep_t *lane);
 
+/*
+ * memory.c: has a primary's later transfers go by messages. Another endpoint's callback may start
+ * one after the last vote, and a native one would then meet memory that has gone.
+ */
+void memory_prepare_end(weft_ep_t *ep);
+
 /* memory.c: gives up all of a primary's memory. Collective, after quiesce_endpoint has succeeded.
  */
 void memory_end(weft_ep_t *ep);

@@ -101,9 +101,13 @@ static weft_status_t unreported_on(weft_ep_t *ep)
 
 static bool traffic_was_lost(const struct endpoints *endpoints)
 {
-    ENDPOINTS_EACH (ep, endpoints)
-        if (ep->of_program && op_flush_has_failed(ep, WEFT_ERR_PEER_LOST))
+    ENDPOINTS_EACH (ep, endpoints) {
+        bool lost = op_flush_has_failed(ep, WEFT_ERR_PEER_LOST);
+        LANES_EACH(lane, ep)
+        lost |= op_flush_has_failed(lane, WEFT_ERR_PEER_LOST);
+        if (lost && ep->of_program)
             return true;
+    }
     LIST_EACH_ITEM (const weft_op_t, op, node, &endpoints->handles)
         if (op->status == WEFT_ERR_PEER_LOST)
             return true;
@@ -119,6 +123,8 @@ static weft_status_t unreported_failure(struct conduits *conduits)
         LOOP_LOCKED(station->worker.loop);
         ENDPOINTS_EACH (ep, &station->endpoints) {
             weft_status_t status = unreported_on(ep);
+            LANES_EACH(lane, ep)
+            status = status ? status : unreported_on(lane);
             if (status)
                 return status;
         }
@@ -146,8 +152,6 @@ weft_status_t conduit_leave(weft_t *w)
     {
         LOOP_VISITING(w->loop, station->worker.loop);
         part(&station->worker, deadline_ns);
-        ENDPOINTS_EACH (ep, &station->endpoints)
-            lanes_end(ep);
     }
     /* Only now has every message surely arrived. */
     schedule_find_unbegun(&conduits->teams);

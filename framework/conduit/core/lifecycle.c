@@ -111,6 +111,7 @@ weft_status_t weft_ep_destroy(weft_ep_t *ep)
     if (!loop_exclude(endpoint_loop(ep)))
         return CONTEXT_IN_CALLBACK;
     CALL_NAMED(__func__);
+    memory_prepare_end(ep);
     weft_status_t status = ep->team->teams->parting ? WEFT_OK : quiesce_endpoint(ep);
     /*
      * Some member has no such endpoint any more. Either it saw the last vote end, or it could not

@@ -136,6 +136,16 @@ static void let_go_all(weft_ep_t *ep, struct list *taken, bool agreed)
         let_go(ep, CONTAINER_OF(node, struct region, node), agreed);
 }
 
+void memory_prepare_end(weft_ep_t *ep)
+{
+    REPLICAS_EACH(each, ep)
+    {
+        REPLICA_LOCKED(each);
+        for (size_t slot = 0; slot < SLOTS; slot++)
+            segment_begin_release(segment_find(each, slot << SLOT_SHIFT));
+    }
+}
+
 void memory_end(weft_ep_t *ep)
 {
     struct list taken[WEFT_MAX_WORKERS];

@@ -162,12 +162,26 @@ static bool is_empty(void *ep)
     return is_flushed(ep) && !hold_has_any(ep);
 }
 
+static bool is_empty_everywhere(weft_ep_t *ep)
+{
+    REPLICAS_EACH(each, ep)
+    {
+        REPLICA_LOCKED(each);
+        if (!is_empty(each))
+            return false;
+    }
+    return true;
+}
+
+/* During the wait on one worker, other endpoints' callbacks may send on one that was done. */
 void quiesce_locally(weft_ep_t *ep)
 {
     hold_begin_closing(ep);
     hold_set_enabled(ep, false);
-    begin_flush_everywhere(ep);
-    await_everywhere(ep, is_empty);
+    do {
+        begin_flush_everywhere(ep);
+        await_everywhere(ep, is_empty);
+    } while (!is_empty_everywhere(ep));
 }
 
 weft_status_t quiesce_endpoint(weft_ep_t *ep)
