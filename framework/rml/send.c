@@ -125,11 +125,14 @@ static weft_status_t address(struct rml *rml, weft_name_t to, uint32_t tag, stru
 
 /*
  * Whether this process is holding back its own messages to itself. Waiting for such a flow would
- * never end, as only the waiting caller could receive them.
+ * never end, as only the waiting caller could receive them. Until a dispatch is over, a posted
+ * receive may still take them.
  */
 static bool holds_itself_back(const struct flow *flow)
 {
-    return is_self(flow->peer) && flow_holds_back(flow);
+    const struct rml *rml = flow->peer->rml;
+    return is_self(flow->peer) && flow_holds_back(flow) && !rml_has_work(rml) &&
+           !rml->w->loop->suspended;
 }
 
 /* A rank that the conduit has lost may be alive and would answer, but nothing new goes to it. */
@@ -197,14 +200,17 @@ static weft_status_t admit(const struct outbound *message)
     return message->count ? rml_peer_fail(message->parcels[0].flow->peer) : WEFT_OK;
 }
 
-static weft_status_t prepare(struct rml *rml, weft_name_t to, uint32_t tag, bool may_wait,
+/* It waits for room for at most `timeout_ms`. */
+static weft_status_t prepare(struct rml *rml, weft_name_t to, uint32_t tag, int timeout_ms,
                              struct outbound **message)
 {
     weft_status_t status = address(rml, to, tag, message);
     if (status)
         return status;
-    if (may_wait)
+    if (timeout_ms < 0)
         wait_for_room(rml, *message);
+    else if (timeout_ms > 0)
+        loop_wait_shown(rml->w->loop, may_queue, *message, timeout_ms, describe_full_flow);
     status = admit(*message);
     if (status)
         release(rml, *message);
@@ -294,7 +300,7 @@ static weft_status_t send_buffer(struct rml *rml, weft_name_t to, uint32_t tag,
     struct outbound *message;
     weft_status_t status = read_buffer(buffer, &bytes, &size);
     if (!status)
-        status = prepare(rml, to, tag, may_wait, &message);
+        status = prepare(rml, to, tag, may_wait ? WEFT_FOREVER : 0, &message);
     if (status)
         return status;
     message->buffer = *buffer;
@@ -347,6 +353,20 @@ static void describe_ping(void *user, struct wait_facts *facts)
                                  .rank = ((const struct ping *)user)->rank};
 }
 
+static int time_left_ms(int timeout_ms, uint64_t start_ns)
+{
+    uint64_t spent_ms = (weft_now_ns() - start_ns) / NS_PER_MS;
+    if (timeout_ms < 0)
+        return timeout_ms;
+    return spent_ms < (uint64_t)timeout_ms ? timeout_ms - (int)spent_ms : 0;
+}
+
+static weft_status_t no_answer(weft_name_t name, int timeout_ms)
+{
+    return WEFT_FAIL(WEFT_ERR_TIMEOUT, "%s did not answer within %d ms", NAME_TEXT(name),
+                     timeout_ms);
+}
+
 weft_status_t weft_rml_ping(weft_t *w, weft_name_t name, int timeout_ms)
 {
     RML_ENTER(w);
@@ -354,16 +374,20 @@ weft_status_t weft_rml_ping(weft_t *w, weft_name_t name, int timeout_ms)
         return WEFT_FAIL(WEFT_ERR_IN_CALLBACK, "a callback may not wait for a ping");
     loop_serve(w->loop);
     struct outbound *message;
-    weft_status_t status = prepare(rml, name, RML_TAG_PING, false, &message);
+    const uint64_t start_ns = weft_now_ns();
+    weft_status_t status = prepare(rml, name, RML_TAG_PING, timeout_ms, &message);
+    if (status == WEFT_ERR_AGAIN)
+        return no_answer(name, timeout_ms);
     if (status)
         return undelivered_report(rml, name, status);
     message->urgent = true;
     launch(rml, message);
     struct ping ping = {message, rank_for_record(rml, name)};
-    weft_status_t waited = loop_wait_shown(w->loop, is_confirmed, &ping, timeout_ms, describe_ping);
+    weft_status_t waited = loop_wait_shown(w->loop, is_confirmed, &ping,
+                                           time_left_ms(timeout_ms, start_ns), describe_ping);
     status = result_of(message);
     release(rml, message);
     if (waited && !status)
-        return WEFT_FAIL(waited, "%s did not answer within %d ms", NAME_TEXT(name), timeout_ms);
+        return no_answer(name, timeout_ms);
     return undelivered_report(rml, name, status);
 }

@@ -64,7 +64,8 @@ typedef void weft_rml_fn(weft_rml_msg_t *msg, void *user);
  * reach one. A message that failed may have arrived all the same.
  *
  * While more than rml_queue_size bytes are queued for an addressee, it waits first, and warns after
- * ten seconds. In a callback it never waits: past that size it returns WEFT_ERR_AGAIN.
+ * ten seconds. In a callback it never waits: past that size it returns WEFT_ERR_AGAIN. So does a
+ * send to this process itself, if the messages before it have no receive.
  */
 WEFT_API weft_status_t weft_rml_send(weft_t *w, weft_name_t to, uint32_t tag,
                                      weft_buffer_t **buffer, weft_rml_fn *fn, void *user);

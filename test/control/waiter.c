@@ -119,6 +119,36 @@ static void past_the_queue(void)
         MUST(receive_number(w, 0, DATA) == i);
 }
 
+static void send_to_self(int *calls)
+{
+    static const uint8_t bytes[700];
+    weft_buffer_t *buffer;
+    OK(weft_buffer_create(w, &buffer));
+    OK(weft_dss_pack(buffer, bytes, sizeof bytes, WEFT_TYPE_BYTE));
+    OK(weft_rml_send(w, weft_rml_name(w, rank), DATA, &buffer, count, calls));
+}
+
+/* With small limits, the queues fill with messages that a receive awaits, and with pings. */
+static void full_queues(void)
+{
+    static int calls;
+    OK(weft_rml_recv(w, WEFT_NAME_ANY, DATA, WEFT_RML_PERSISTENT, count, &calls));
+    for (int i = 0; i < 100; i++)
+        send_to_self(&calls);
+    while (calls < 200)
+        OK(weft_wait(w, WEFT_FOREVER));
+    if (rank == 1) {
+        mark("busy");
+        sleep_until("pinged");
+        return;
+    }
+    sleep_until("busy");
+    for (int i = 0; i < 80; i++)
+        MUST(weft_rml_ping(w, weft_rml_name(w, 1), i % 2) == WEFT_ERR_TIMEOUT);
+    mark("pinged");
+    OK(weft_rml_ping(w, weft_rml_name(w, 1), WEFT_FOREVER));
+}
+
 static void mark_rank(const char *stage, int which)
 {
     char name[32];
@@ -286,6 +316,7 @@ int main(int argc, char **argv)
         {"busy-sender", busy_sender}, {"past-the-queue", past_the_queue},
         {"last-sender", last_sender}, {"silent-death", silent_death},
         {"undelivered", undelivered}, {"spin", spin},
+        {"full-queues", full_queues},
     };
     MUST(argc > 1);
     word = argc > 2 ? argv[2] : "";

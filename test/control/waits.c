@@ -44,6 +44,13 @@ START_TEST(a_message_arrives_while_its_sender_computes)
 }
 END_TEST
 
+START_TEST(calls_that_may_wait_do_so_at_a_full_queue)
+{
+    assert_both_ended_well(run(JOB "-n 2 --mca rml_queue_size 1K --mca rml_window_size 4K "
+                                   "--mca rml_unexpected_size 1K" WAITER " full-queues"));
+}
+END_TEST
+
 START_TEST(a_send_that_waits_for_ten_seconds_warns_once)
 {
     struct result result =
@@ -166,6 +173,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, two_ranks_may_both_send_before_they_receive, 0, 4);
     tcase_add_loop_test(tests, sends_do_not_wait_for_a_busy_addressee, 0, 4);
     tcase_add_loop_test(tests, a_message_arrives_while_its_sender_computes, 0, 2);
+    tcase_add_test(tests, calls_that_may_wait_do_so_at_a_full_queue);
     tcase_add_test(tests, a_send_that_waits_for_ten_seconds_warns_once);
     tcase_add_loop_test(tests, calls_that_end_at_once_still_serve_peers, 0, COUNT(calls));
     tests = test_case(suite, "matching");
