@@ -65,7 +65,8 @@ WEFT_API weft_status_t weft_ep_shrink(weft_ep_t *ep, weft_ep_t **team);
 /*
  * Collective. Complete once no member has a request, reply or transfer of this endpoint queued or
  * in flight, even if handlers send more. Like a flush, it waits while a disabled endpoint holds a
- * request. Failures of that traffic are left for the next weft_flush.
+ * request, but not for a reply that one holds. Failures of that traffic are left for the next
+ * weft_flush.
  */
 WEFT_API weft_status_t weft_quiesce(weft_ep_t *ep, weft_op_t **op);
 

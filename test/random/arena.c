@@ -44,7 +44,9 @@ void arena_quiesce(struct player *player, struct arena *arena)
     weft_status_t status = weft_quiesce(arena->ep, one_in(&player->own, 2) ? &op : NULL);
     if (op)
         senders_run(arena, &player->own);
-    if (worked(player, &arena->members, status ? status : weft_op_wait(&op, WEFT_FOREVER)))
+    /* A quiesce does not wait for a reply that a disabled endpoint holds. */
+    if (worked(player, &arena->members, status ? status : weft_op_wait(&op, WEFT_FOREVER)) &&
+        !arena->pauses)
         messages_check_quiet(arena, epoch);
 }
 

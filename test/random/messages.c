@@ -286,7 +286,11 @@ void messages_check_quiet(const struct arena *arena, int epoch)
         int owed = 0;
         for (int row = epoch % EPOCHS; row <= epoch; row++)
             owed += arena->ledger->owed[row][*from][me];
-        MUST(owed == 0 || arena_may_fail(*from, arena));
+        if (owed && !arena_may_fail(*from, arena)) {
+            fprintf(stderr, "rank %d lacks %d messages of rank %d in epoch %d\n", me, owed, *from,
+                    epoch);
+            not_so(__FILE__, __LINE__, "every message has arrived");
+        }
         added += arena->ledger->added[epoch % EPOCHS][*from][me];
     }
     if (first->is_usable && (epoch < EPOCHS || first->is_existing))
