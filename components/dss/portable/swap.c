@@ -75,7 +75,8 @@ __attribute__((target("avx2"))) static inline void steps_32(char *to, const char
 
 #define LINE 64
 #define STAGE 1024
-#define UNCACHED ((size_t)16 << 20) /* a copy this large gains nothing from the cache */
+#define FIRST_CACHE ((size_t)16 << 10) /* past this, the widest vectors are a little slower */
+#define UNCACHED ((size_t)16 << 20)    /* a copy this large gains nothing from the cache */
 
 /*
  * Stores that bypass the cache need not read the lines that they replace. They must be aligned,
@@ -118,7 +119,7 @@ __attribute__((target("avx512bw"))) static inline void step_64(char *to, const c
 __attribute__((target("avx512bw"))) static void copy_avx512(void *to, const void *from, size_t size,
                                                             size_t width)
 {
-    if (size < 64 || size >= UNCACHED) {
+    if (size < 64 || size > FIRST_CACHE) {
         copy_avx2(to, from, size, width);
         return;
     }
