@@ -5,6 +5,7 @@
  *   for_exit         weft_finalize_for_exit
  *   greet            exchanges a message with every rank
  *   mpi_NAME         calls that function of a preloaded library, which wraps MPI
+ *   +LIBRARY         loads that MPI library, and calls its MPI_Init
  *   !COMMAND         rank 0 runs the command, which must succeed
  *   fork             rank 0 forks a child, whose weft_init must fail, and which then exits
  *   descriptors      every descriptor that was opened since the start must be close-on-exec
@@ -83,6 +84,15 @@ static void call_mpi(const char *name)
         errx(FAILED, "%s failed", name);
 }
 
+static void load_mpi(const char *library)
+{
+    void *handle = dlopen(library, RTLD_NOW | RTLD_GLOBAL);
+    int (*mpi_init)(int *argc, char ***argv);
+    *(void **)&mpi_init = handle ? dlsym(handle, "MPI_Init") : NULL;
+    if (!mpi_init || mpi_init(NULL, NULL) != 0)
+        errx(FAILED, "cannot start %s", library);
+}
+
 static void fork_child(void)
 {
     pid_t child = fork();
@@ -117,6 +127,8 @@ static void *take_step(void *name)
         greet();
     else if (strncmp(step, "mpi_", 4) == 0)
         call_mpi(step);
+    else if (step[0] == '+')
+        load_mpi(step + 1);
     else if (strcmp(step, "descriptors") == 0)
         check_descriptors();
     else if (strcmp(step, "later") == 0)

@@ -23,15 +23,30 @@ START_TEST(without_a_plugin_the_job_does_not_split)
 }
 END_TEST
 
-/* Slurm does not answer Weft's greeting once MPICH has sent its own. */
-START_TEST(runs_inside_mpich)
+/* Slurm answers only the first greeting, whether that is Weft's or MPICH's. */
+static const char *const overlaps[] = {
+    "mpi_init init greet finalize mpi_sum mpi_finalize",
+    "init mpi_init mpi_sum finalize init mpi_sum mpi_finalize greet finalize",
+    "init greet finalize mpi_init mpi_sum mpi_finalize",
+};
+
+START_TEST(runs_beside_mpich)
 {
     struct launcher mpich = pmi2;
     mpich.mpi_flags = MPICH_FLAGS;
-    struct result r =
-        launcher_run_with_mpi(&mpich, "mpi_init init greet finalize mpi_sum mpi_finalize");
+    struct result r = launcher_run_with_mpi(&mpich, overlaps[_i]);
     assert_status(r, 0);
     assert_has(r.out, "greeted 4");
+}
+END_TEST
+
+START_TEST(an_mpich_that_is_loaded_too_late_says_so)
+{
+    struct result r =
+        launcher_run(&pmi2, "$launch env ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0" GUEST
+                            "init +libmpich.so");
+    ck_assert_int_ne(r.status, 0);
+    assert_has(r.err, "MPI_must_be_loaded_before_weft_init");
 }
 END_TEST
 
@@ -46,6 +61,8 @@ Suite *test_suite(void)
     launcher_case(suite, &pmix);
     TCase *tcase = launcher_case(suite, &pmi2);
     tcase_add_test(tcase, without_a_plugin_the_job_does_not_split);
-    tcase_add_test(tcase, runs_inside_mpich);
+    tcase = test_case(suite, "mpich");
+    tcase_add_loop_test(tcase, runs_beside_mpich, 0, COUNT(overlaps));
+    tcase_add_test(tcase, an_mpich_that_is_loaded_too_late_says_so);
     return suite;
 }

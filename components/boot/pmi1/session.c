@@ -1,5 +1,6 @@
 #include "session.h"
 
+#include "proxy.h"
 #include "wire.h"
 
 #include <weft/component/descriptor.h>
@@ -24,6 +25,7 @@
 #include <unistd.h>
 
 #define KEY_SIZE 60 /* a context's number, a rank, a key and a piece's number */
+#define DIGITS "0123456789"
 #define MIN_PIECE 32
 #define SLICE_MS 100
 #define SLICE_NS (SLICE_MS * UINT64_C(1000000))
@@ -35,7 +37,7 @@ static atomic_flag in_use = ATOMIC_FLAG_INIT;
 static bool is_connected(const struct session *session)
 {
     struct stat file;
-    return fstat(session->fd, &file) == 0 && S_ISSOCK(file.st_mode) &&
+    return fstat(session->shared_fd, &file) == 0 && S_ISSOCK(file.st_mode) &&
            file.st_ino == session->inode;
 }
 
@@ -218,14 +220,31 @@ static weft_status_t say_init(struct session *session)
     if (status != WEFT_OK)
         return WEFT_FAIL(status, "%s (most launchers serve only one program on each rank)",
                          weft_last_error());
+    session->greeted = true;
     session->weft_run = reply_has(session, "weft_leave", "1");
     return early ? receive_reply(session, "maxes")
                  : session_ask(session, "maxes", "cmd=get_maxes\n");
 }
 
+/* Slurm names the table JOB.STEP. The environment would not tell, as hydra may run inside Slurm. */
+static bool is_slurm(const struct session *session)
+{
+    const char *dot = session->space + strspn(session->space, DIGITS);
+    return *dot == '.' && dot[1 + strspn(dot + 1, DIGITS)] == '\0';
+}
+
+static weft_status_t install_proxy(struct session *session)
+{
+    weft_status_t status = proxy_install(&session->fd, dlsym(RTLD_DEFAULT, "MPI_Init") != NULL);
+    struct stat file;
+    if (fstat(session->shared_fd, &file) == 0)
+        session->inode = file.st_ino;
+    return status;
+}
+
 static weft_status_t join(struct session *session)
 {
-    session->weft_run = false;
+    session->weft_run = session->greeted = false;
     weft_status_t status = say_init(session);
     if (status != WEFT_OK)
         return status;
@@ -243,6 +262,8 @@ static weft_status_t join(struct session *session)
     if (!wire_field(session->reply, "kvsname", session->space, sizeof session->space))
         return WEFT_FAIL(WEFT_ERR_MALFORMED, "the launcher did not name the job: %s",
                          session->reply);
+    if (session->greeted && is_slurm(session) && (status = install_proxy(session)) != WEFT_OK)
+        return status;
     session->owner = getpid();
     session->context = 0;
     return WEFT_OK;
@@ -258,10 +279,14 @@ static weft_status_t fail_closed(int fd)
 
 static weft_status_t start(struct session *session)
 {
-    if (!wire_int(getenv("PMI_FD"), &session->fd) ||
-        !wire_int(getenv("PMI_RANK"), &session->rank) ||
+    if (session->fd != session->shared_fd)
+        return WEFT_FAIL(WEFT_ERR_STATE,
+                         "this process has left the job, and Slurm takes none back");
+    int fd;
+    if (!wire_int(getenv("PMI_FD"), &fd) || !wire_int(getenv("PMI_RANK"), &session->rank) ||
         !wire_int(getenv("PMI_SIZE"), &session->size))
         return WEFT_FAIL(WEFT_ERR_MALFORMED, "PMI_FD, PMI_RANK and PMI_SIZE are not all numbers");
+    session->fd = session->shared_fd = fd;
     struct stat file;
     if (fstat(session->fd, &file) != 0 || !S_ISSOCK(file.st_mode))
         return fail_closed(session->fd);
@@ -276,7 +301,7 @@ static weft_status_t start(struct session *session)
 static weft_status_t resume(struct session *session)
 {
     session->context++;
-    return is_connected(session) ? WEFT_OK : fail_closed(session->fd);
+    return is_connected(session) ? WEFT_OK : fail_closed(session->shared_fd);
 }
 
 weft_status_t session_open(const weft_component_t *component, uint64_t timeout_ns,
@@ -337,6 +362,8 @@ __attribute__((destructor)) static void on_process_exit(void)
 {
     struct session *session = &process_session;
     session->exiting = true;
+    if (session->owner == getpid())
+        proxy_flush();
     if (atomic_flag_test_and_set(&in_use))
         return;
     if (session->owner == getpid())

@@ -9,6 +9,7 @@
  *
  * Weft never closes the socket: its number must not come to mean another file while PMI_FD names
  * it. It uses the socket only in weft_init and to leave, so its requests never cross MPICH's.
+ * Under Slurm the two may reach it by different descriptors: see proxy.h.
  */
 #ifndef PMI1_SESSION_H
 #define PMI1_SESSION_H
@@ -32,11 +33,13 @@ struct session {
 
     /* The rest is private to session.c. */
     int fd;
-    ino_t inode;
-    pid_t owner;  /* the process that has joined and not left, or 0 */
-    int launcher; /* a pidfd or a copy of the socket, while a context is open */
+    int shared_fd; /* PMI_FD, which is `fd` unless there is a proxy */
+    ino_t inode;   /* of `shared_fd` */
+    pid_t owner;   /* the process that has joined and not left, or 0 */
+    int launcher;  /* a pidfd or a copy of the socket, while a context is open */
     bool has_pidfd;
     bool weft_run; /* the launcher offers cmd=weft_leave */
+    bool greeted;  /* the launcher has answered Weft's cmd=init */
     bool exiting;  /* on_process_exit has run */
     uint64_t timeout_ns;
 };
