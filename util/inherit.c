@@ -19,14 +19,17 @@ static int fd_of(const struct dirent *entry)
 }
 
 /*
- * Whether a descriptor is inheritable and could be the library's. Files and pipes are not, and
- * another thread may have just made one for a child.
+ * Whether a descriptor is inheritable and could be the library's. Files and blocking pipes are not,
+ * and another thread may have just made one for a child. A library's pipes, which only wake its
+ * threads, do not block.
  */
 static int is_inheritable(const struct dirent *entry)
 {
     struct stat file;
-    return entry->d_name[0] != '.' && fcntl(fd_of(entry), F_GETFD) == 0 &&
-           fstat(fd_of(entry), &file) == 0 && !S_ISREG(file.st_mode) && !S_ISFIFO(file.st_mode);
+    int fd = fd_of(entry);
+    if (entry->d_name[0] == '.' || fcntl(fd, F_GETFD) != 0 || fstat(fd, &file) != 0)
+        return false;
+    return S_ISFIFO(file.st_mode) ? fcntl(fd, F_GETFL) & O_NONBLOCK : !S_ISREG(file.st_mode);
 }
 
 static struct descriptors list_inheritable(void)

@@ -42,16 +42,21 @@ static void check_threads(void)
     MUST(sigprocmask(SIG_UNBLOCK, &set, NULL) == 0);
 }
 
-/* Pipes and files are left out, as Weft cannot tell a library's from one that another thread has
- * made. */
-static int count_inheritable(void)
+/* Counts those of one type, such as S_IFIFO. */
+static int count_inheritable(mode_t type)
 {
     int count = 0;
     struct stat file;
     for (int fd = 0; fd < MAX_FD; fd++)
-        count += fcntl(fd, F_GETFD) == 0 && fstat(fd, &file) == 0 && !S_ISFIFO(file.st_mode) &&
-                 !S_ISREG(file.st_mode);
+        count +=
+            fcntl(fd, F_GETFD) == 0 && fstat(fd, &file) == 0 && (file.st_mode & S_IFMT) == type;
     return count;
+}
+
+/* Files are left out, as Weft cannot tell a library's from one that another thread has opened. */
+static int count_sockets_and_devices(void)
+{
+    return count_inheritable(S_IFSOCK) + count_inheritable(S_IFCHR) + count_inheritable(0);
 }
 
 static void transfer(weft_t *w)
@@ -82,11 +87,13 @@ int main(void)
     MUST(sigaltstack(&stack, NULL) == 0);
     for (size_t i = 0; i < sizeof signals / sizeof *signals; i++)
         MUST(sigaction(signals[i], &(struct sigaction){.sa_handler = on_signal}, NULL) == 0);
-    int inheritable = count_inheritable();
+    int inheritable = count_sockets_and_devices();
+    int pipes = count_inheritable(S_IFIFO);
 
     weft_t *w = join_job(0);
     /* A neighbour's connection may already have been accepted. */
-    MUST(count_inheritable() < inheritable + weft_size(w));
+    MUST(count_sockets_and_devices() < inheritable + weft_size(w));
+    MUST(count_inheritable(S_IFIFO) == pipes);
     transfer(w);
     check_signals(&stack);
     check_threads();

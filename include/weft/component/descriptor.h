@@ -32,8 +32,9 @@ WEFT_API void weft_fd_guard_begin(void);
 WEFT_API int weft_fd_guard_end(int fd);
 
 /*
- * Runs `step`, in which another library opens sockets or devices, and sets close-on-exec on those.
- * Returns the step's status. It looks at every descriptor twice, so keep it off frequent paths.
+ * Runs `step`, in which another library opens sockets, devices or non-blocking pipes, and sets
+ * close-on-exec on those. Returns the step's status. It looks at every descriptor twice, so keep it
+ * off frequent paths.
  */
 WEFT_API weft_status_t weft_fd_close_on_exec(weft_status_t (*step)(void *user), void *user);
 
