@@ -64,8 +64,8 @@ static bool serve(struct store *store, const weft_rml_msg_t *msg, const char *ve
 
 static void on_request(weft_rml_msg_t *msg, void *store)
 {
-    if (msg->status == WEFT_ERR_NO_MEMORY) /* the request is kept, and will come again */
-        return;
+    if (msg->status == WEFT_ERR_NO_MEMORY || msg->status == WEFT_ERR_LIMIT)
+        return; /* no request has been taken, and the receive stays posted */
     char *verb = NULL;
     struct pair *pair = allocate(1, sizeof *pair);
     bool valid = !msg->status && !WEFT_UNPACK(msg->buffer, &verb) &&

@@ -57,12 +57,6 @@ void flow_schedule(struct flow *flow)
     rml_schedule(flow->peer->rml);
 }
 
-bool flow_holds_back(const struct flow *flow)
-{
-    const struct rml *rml = flow->peer->rml;
-    return flow->kept > rml->config->unexpected_size && !rml->closing;
-}
-
 /* Advances `sent`. That makes room in the queue, so weft_wait returns if a send was refused. */
 static void advance(struct flow *flow, uint64_t sent)
 {
@@ -135,7 +129,7 @@ void flow_pump(struct flow *flow)
         return;
     }
     peer->relayed |= hop != peer;
-    bool holding = flow_holds_back(flow);
+    bool holding = hold_applies(flow);
     if (!holding)
         flow->confirmed = flow->expected;
 
@@ -251,7 +245,7 @@ static bool take_fragment(struct flow *flow, const struct packet *packet)
     }
     flow->partial = NULL;
     flow->answered = true;
-    flow->kept += (uint64_t)packet->total + MESSAGE_COST;
+    hold_add(flow, packet->total);
     flow->expected += packet->size + MESSAGE_COST;
     flow->awaits_answer = !is_service(message->tag) && !is_self(flow->peer);
     if (flow->awaits_answer)
@@ -279,12 +273,4 @@ bool flow_receive(struct flow *flow, const struct packet *packet)
      * again. */
     return packet->kind != PACKET_DATA || packet->seq != flow->expected ||
            take_fragment(flow, packet);
-}
-
-void flow_consumed(struct flow *flow, uint32_t size)
-{
-    assert(flow->kept >= (uint64_t)size + MESSAGE_COST);
-    flow->kept -= (uint64_t)size + MESSAGE_COST;
-    if (flow->owed && !flow_holds_back(flow))
-        flow_schedule(flow);
 }

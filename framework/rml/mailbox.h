@@ -26,12 +26,15 @@ struct mailbox {
 struct receive {
     struct list node;           /* in its queue */
     struct list searching_node; /* in rml->searching */
-    struct list sender_node;    /* in its peer's `receives`, or in rml->wildcard_waits */
+    struct list sender_node;    /* in its peer's `receives`, or in a list of wildcards in rml */
     struct mailbox *mailbox;
     struct queue *queue;
     uint64_t order;        /* when it was posted, relative to the mailbox's other receives */
     struct rml_peer *peer; /* referenced, if `from` names one process */
     weft_name_t from;
+    weft_name_t starved_of; /* the sender that is held back, if `starved` */
+    bool starved;           /* it fails if its search finds nothing */
+    bool endless;           /* it is counted by hold_count_wait */
     bool persistent;
     weft_rml_fn *fn;
     void *user;

@@ -26,12 +26,19 @@ struct waiter {
     char error[REASON_SIZE];
 };
 
+static uint32_t tag_of(const struct receive *receive)
+{
+    return (uint32_t)receive->mailbox->entry.key;
+}
+
 static void receive_destroy(struct rml *rml, struct receive *receive)
 {
     mailbox_withdraw(receive);
     list_remove(&receive->searching_node);
     list_remove(&receive->sender_node);
     mailbox_release(rml, receive->mailbox);
+    if (receive->endless)
+        hold_count_wait(receive->peer, -1);
     if (receive->peer)
         rml_peer_release(receive->peer);
     free(receive);
@@ -73,14 +80,15 @@ static void count_kept(struct rml *rml, const struct inbound *message, int sign)
 /* Frees a fresh or kept message, and lets its sender send that much more. */
 static void consume(struct rml *rml, struct inbound *message)
 {
-    if (list_linked(&message->node)) {
-        list_remove(&message->node);
-    } else {
+    bool was_kept = !list_linked(&message->node);
+    if (was_kept) {
         mailbox_take(message->mailbox, message);
         count_kept(rml, message, -1);
+    } else {
+        list_remove(&message->node);
     }
     mailbox_release(rml, message->mailbox);
-    flow_consumed(message->flow, message->size);
+    hold_remove(message->flow, message->size, was_kept);
     inbound_destroy(message);
 }
 
@@ -88,7 +96,7 @@ static void call_back(struct rml *rml, struct receive *receive, bool last, weft_
 {
     weft_rml_fn *fn = receive->fn;
     void *user = receive->user;
-    msg->tag = (uint32_t)receive->mailbox->entry.key;
+    msg->tag = tag_of(receive);
     if (last)
         receive_destroy(rml, receive);
     rml_call_back(rml, fn, user, msg);
@@ -100,6 +108,19 @@ static void fail(struct rml *rml, struct receive *receive, weft_name_t peer, wef
     bool again = receive->persistent && status == WEFT_ERR_NO_MEMORY &&
                  (!rml->shut || ++rml->shortages_in_finalize < MAX_SHORTAGES_IN_FINALIZE);
     call_back(rml, receive, !again, &(weft_rml_msg_t){.peer = peer, .status = status});
+}
+
+/* A persistent receive stays posted, as it still serves other senders. */
+static weft_status_t fail_starved(struct rml *rml, struct receive *receive)
+{
+    weft_rml_msg_t msg = {.peer = receive->starved_of};
+    msg.status = WEFT_FAIL(WEFT_ERR_LIMIT,
+                           "no message with tag %u can come from %s until some of its others are "
+                           "received: the kept messages have used up rml_awaited_size",
+                           tag_of(receive), NAME_TEXT(msg.peer));
+    receive->starved = false;
+    call_back(rml, receive, !receive->persistent, &msg);
+    return WEFT_ERR_LIMIT;
 }
 
 /*
@@ -142,6 +163,8 @@ static weft_status_t search_kept(struct rml *rml, struct receive *receive)
          * kept. */
         if (receive->peer && !list_linked(&receive->peer->node))
             status = rml_peer_fail(receive->peer);
+        else if (receive->starved)
+            return fail_starved(rml, receive);
     }
     if (status)
         fail(rml, receive, receive->from, status);
@@ -191,6 +214,47 @@ void match_orphan(struct rml_peer *peer)
 {
     LIST_EACH (node, &peer->receives)
         start_search(peer->rml, CONTAINER_OF(node, struct receive, sender_node));
+}
+
+/* Calls `visit` for each of the program's receives that match a sender, until it returns true. */
+static bool visit_matching(const struct rml_peer *sender,
+                           bool (*visit)(const struct rml_peer *sender, struct receive *receive))
+{
+    const struct list *const lists[] = {&sender->receives, &sender->rml->wildcard_waits,
+                                        &sender->rml->wildcard_receives};
+    for (size_t i = 0; i < sizeof lists / sizeof *lists; i++) {
+        LIST_EACH (node, lists[i]) {
+            struct receive *receive = CONTAINER_OF(node, struct receive, sender_node);
+            if (!is_service(tag_of(receive)) && weft_name_matches(receive->from, sender->name) &&
+                visit(sender, receive))
+                return true;
+        }
+    }
+    return false;
+}
+
+static bool stop_at_first(const struct rml_peer *sender, struct receive *receive)
+{
+    (void)sender, (void)receive;
+    return true;
+}
+
+bool match_awaits(const struct rml_peer *sender)
+{
+    return visit_matching(sender, stop_at_first);
+}
+
+static bool starve(const struct rml_peer *sender, struct receive *receive)
+{
+    receive->starved = true;
+    receive->starved_of = sender->name;
+    start_search(sender->rml, receive);
+    return false;
+}
+
+void match_starve(const struct rml_peer *sender)
+{
+    visit_matching(sender, starve);
 }
 
 void match_review_waits(struct rml *rml)
@@ -297,7 +361,10 @@ weft_status_t weft_rml_recv(weft_t *w, weft_name_t from, uint32_t tag, unsigned 
                          flags & ~WEFT_RML_PERSISTENT);
     const struct receive model = {.from = from, .persistent = flags != 0, .fn = fn, .user = user};
     struct receive *receive;
-    return post(rml, tag, &model, &receive);
+    weft_status_t status = post(rml, tag, &model, &receive);
+    if (!status && !receive->peer)
+        list_append(&rml->wildcard_receives, &receive->sender_node);
+    return status;
 }
 
 void match_wake(weft_rml_msg_t *msg, void *user)
@@ -343,6 +410,9 @@ weft_status_t weft_rml_recv_wait(weft_t *w, weft_name_t from, uint32_t tag, int 
         list_append(&rml->wildcard_waits, &receive->sender_node);
         rml->waits_need_review = true;
         rml_schedule(rml);
+    } else if (timeout_ms < 0 && !is_service(tag)) {
+        receive->endless = true;
+        hold_count_wait(receive->peer, 1);
     }
     status = loop_wait_shown(w->loop, is_woken, &waiter, timeout_ms, describe_waiter);
     if (!waiter.done) {

@@ -23,6 +23,12 @@ static const weft_param_t params[] = {
      .help = "Use Unix sockets within a host; otherwise TCP serves everywhere"},
     {"unexpected_size", WEFT_PARAM_SIZE, 4, AT(unexpected_size), "4M",
      .help = "Bytes of one sender's messages kept without a receive before it is held back"},
+    {"awaited_size", WEFT_PARAM_SIZE, 4, AT(awaited_size), "256M",
+     .help =
+         "Further bytes kept, for all senders together, to reach messages that receives wait for"},
+    {"hold_time", WEFT_PARAM_DURATION, 5, AT(hold_time_ns), "1s",
+     "How long a sender that a receive waits for is held back while none of its messages is taken",
+     .min = "10ms", .max = "86400s"},
     {"queue_size", WEFT_PARAM_SIZE, 4, AT(queue_size), "16M",
      .help = "Bytes queued for one addressee before a send waits, or in a callback is refused"},
     {"push_time", WEFT_PARAM_DURATION, 5, AT(push_time_ns), "50ms",
@@ -76,6 +82,13 @@ static void dispatch(void *user)
         rml_schedule(rml);
     else
         weft_timer_stop(rml->dispatch);
+}
+
+/* Dispatch runs in the same turn, as a wait whose receive is to fail may end with this one. */
+static void on_hold_timer(void *rml)
+{
+    holds_tick(rml);
+    dispatch(rml);
 }
 
 void rml_call_back(struct rml *rml, weft_rml_fn *fn, void *user, weft_rml_msg_t *msg)
@@ -213,9 +226,11 @@ weft_status_t rml_open(weft_t *w)
     rml->w = w;
     rml->config = weft_framework_config(framework);
     rml->name = weft_rml_name(w, w->job.rank);
-    struct list *const lists[] = {
-        &rml->unblocked,  &rml->due,   &rml->finished,       &rml->leaving,  &rml->living,
-        &rml->exceptions, &rml->fresh, &rml->wildcard_waits, &rml->searching};
+    struct list *const lists[] = {&rml->unblocked, &rml->due,
+                                  &rml->finished,  &rml->leaving,
+                                  &rml->living,    &rml->exceptions,
+                                  &rml->fresh,     &rml->wildcard_waits,
+                                  &rml->searching, &rml->wildcard_receives};
     for (size_t i = 0; i < sizeof lists / sizeof *lists; i++)
         list_init(lists[i]);
     table_init(&rml->peers);
@@ -230,6 +245,8 @@ weft_status_t rml_open(weft_t *w)
 
     struct opening opening = {.rml = rml};
     weft_status_t status = weft_timer_create(w->loop, dispatch, rml, &rml->dispatch);
+    if (!status)
+        status = weft_timer_create(w->loop, on_hold_timer, rml, &rml->hold_timer);
     if (!status)
         status = weft_framework_select(framework, open_component, &opening, NULL);
     if (!status)
@@ -296,6 +313,7 @@ void rml_close(weft_t *w)
     nameset_fini(&rml->undelivered.addressees);
     listener_close(rml);
     weft_timer_destroy(rml->dispatch);
+    weft_timer_destroy(rml->hold_timer);
     free(rml->lost);
     free(rml->avoided);
     free(rml->losses);

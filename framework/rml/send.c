@@ -131,7 +131,7 @@ static weft_status_t address(struct rml *rml, weft_name_t to, uint32_t tag, stru
 static bool holds_itself_back(const struct flow *flow)
 {
     const struct rml *rml = flow->peer->rml;
-    return is_self(flow->peer) && flow_holds_back(flow) && !rml_has_work(rml) &&
+    return is_self(flow->peer) && hold_applies(flow) && !rml_has_work(rml) &&
            !rml->w->loop->suspended;
 }
 

@@ -32,6 +32,8 @@ struct rml_config {
     const char *const *if_include;
     const char *const *if_exclude;
     uint64_t unexpected_size;
+    uint64_t awaited_size;
+    uint64_t hold_time_ns;
     uint64_t queue_size;
     uint64_t window_size;
     uint64_t push_time_ns;
@@ -84,6 +86,16 @@ struct outbound {
     struct parcel parcels[];
 };
 
+/* What decides whether a flow's sender is held back. See hold.c. */
+struct holding {
+    uint64_t kept;     /* the cost of the messages that no receive has taken */
+    uint64_t loan;     /* the part of `kept` that counts against rml_awaited_size */
+    int endless_waits; /* calls of weft_rml_recv_wait that name the sender and have no timeout */
+    int idle_ticks;    /* since a kept message was last taken */
+    int starved_ticks; /* those in which it was overdue, and nothing could be lent */
+    bool overdue;      /* it has been idle for rml_hold_time, and a receive matches the sender */
+};
+
 /*
  * Both directions between this process and a peer. A position counts the bytes of all earlier
  * messages, plus MESSAGE_COST for each.
@@ -106,9 +118,9 @@ struct flow {
 
     /* Incoming. */
     struct inbound *partial;
+    struct holding hold;
     uint64_t expected;  /* the position of the next fragment */
     uint64_t confirmed; /* behind `expected` while the sender is held back */
-    uint64_t kept;      /* the cost of the messages that no receive has taken */
     bool owed;          /* an acknowledgement must go out, unless the sender is held back */
     bool awaits_answer; /* a message came in, and an answer may yet carry its acknowledgement */
 };
@@ -212,14 +224,19 @@ struct rml {
 
     struct table mailboxes;
     struct list wildcard_waits;     /* the receives of weft_rml_recv_wait that name no process */
+    struct list wildcard_receives;  /* those of weft_rml_recv */
     struct rml_peer *watched_rank;  /* the rank that is watched for those waits: see senders.c */
     unsigned shortages_in_finalize; /* times that a persistent receive had no memory */
+
+    weft_timer_t *hold_timer;
+    uint64_t lent; /* the sum of the flows' loans */
 
     struct push_allowance push;
     struct undelivered undelivered;
     struct listener *listener;
     weft_rml_stats_t stats;
     uint64_t lingered_ns; /* time that finalize has waited for clients alone */
+    bool ticking;         /* hold_timer is started */
     bool started;         /* the component may be given packets */
     bool sent;            /* a message has been sent within the job since the last rml_flush */
     bool closing;         /* this rank is in finalize */
@@ -409,12 +426,6 @@ void flow_schedule(struct flow *flow);
 /* Takes a DATA or ACK packet. Returns false if there was no memory for it. */
 bool flow_receive(struct flow *flow, const struct packet *packet);
 
-/* A receive has taken a message of this flow. */
-void flow_consumed(struct flow *flow, uint32_t size);
-
-/* Whether the peer is being held back, because too many of its messages are kept. */
-bool flow_holds_back(const struct flow *flow);
-
 /* Asks the peer for an acknowledgement. */
 void flow_probe(struct flow *flow);
 
@@ -425,6 +436,21 @@ void flow_rewind(struct flow *flow);
 void flow_fail(struct flow *flow, weft_status_t status, const char *cause);
 
 void flow_fini(struct flow *flow);
+
+/* hold.c */
+
+/* Whether the peer is being held back, because too many of its messages are kept. */
+bool hold_applies(const struct flow *flow);
+
+/* A whole message of this flow has come in; a receive has taken one. */
+void hold_add(struct flow *flow, uint32_t size);
+void hold_remove(struct flow *flow, uint32_t size, bool was_kept);
+
+/* An endless wait that names this sender begins (1) or ends (-1). */
+void hold_count_wait(struct rml_peer *sender, int change);
+
+/* For hold_timer: lifts the holds that starve a receive, or else makes that receive fail. */
+void holds_tick(struct rml *rml);
 
 /* send.c */
 
@@ -452,6 +478,12 @@ void match_orphan(struct rml_peer *peer);
 
 /* For dispatch, when it has no other work: fails the wildcard waits that have no sender left. */
 void match_review_waits(struct rml *rml);
+
+/* Whether a receive of the program's matches this sender. */
+bool match_awaits(const struct rml_peer *sender);
+
+/* Makes those receives fail, as the sender has to stay held back. */
+void match_starve(const struct rml_peer *sender);
 
 void inbound_destroy(struct inbound *message);
 void match_free(struct rml *rml);

@@ -80,6 +80,9 @@ WEFT_API weft_status_t weft_rml_send(weft_t *w, weft_name_t to, uint32_t tag,
  *
  * If there is no memory to hand a message over, `fn` gets WEFT_ERR_NO_MEMORY, and the message stays
  * for the next receive. A persistent receive then tries again.
+ *
+ * If the sender is held back, and rml_awaited_size leaves no room to reach its later messages, `fn`
+ * gets WEFT_ERR_LIMIT with that sender as `peer`. Nothing is lost, and a persistent receive stays.
  */
 WEFT_API weft_status_t weft_rml_recv(weft_t *w, weft_name_t from, uint32_t tag, unsigned flags,
                                      weft_rml_fn *fn, void *user);
@@ -87,7 +90,8 @@ WEFT_API weft_status_t weft_rml_recv(weft_t *w, weft_name_t from, uint32_t tag, 
 /*
  * Waits for one message. The caller destroys *buffer. Either output may be NULL. With a wildcard,
  * it returns WEFT_ERR_PEER_LOST once every other process that matches is gone and no message of
- * theirs is left. While the job listens for clients, one of those may yet come.
+ * theirs is left. While the job listens for clients, one of those may yet come. It gives
+ * WEFT_ERR_LIMIT as weft_rml_recv does.
  */
 WEFT_API weft_status_t weft_rml_recv_wait(weft_t *w, weft_name_t from, uint32_t tag, int timeout_ms,
                                           weft_name_t *sender, weft_buffer_t **buffer);

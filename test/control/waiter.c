@@ -149,6 +149,103 @@ static void full_queues(void)
     OK(weft_rml_ping(w, weft_rml_name(w, 1), WEFT_FOREVER));
 }
 
+#define BURST 100
+#define BURST_SIZE 60000
+
+static weft_rml_stats_t stats_now(void)
+{
+    weft_rml_stats_t stats = {.struct_size = sizeof stats};
+    OK(weft_rml_stats(w, &stats));
+    return stats;
+}
+
+static void keep_status(weft_rml_msg_t *msg, void *status)
+{
+    MUST(!msg->status || strstr(weft_last_error(), "rml_awaited_size"));
+    *(int *)status = msg->status;
+}
+
+/* Waits for rank 0's message with the tag OTHER, in the way that `word` names. */
+static weft_status_t await_other(void)
+{
+    static int status;
+    weft_name_t from = strstr(word, "any") ? WEFT_NAME_ANY : weft_rml_name(w, 0);
+    if (strstr(word, "wait"))
+        return weft_rml_recv_wait(w, from, OTHER, WEFT_FOREVER, NULL, NULL);
+    if (strstr(word, "poll")) {
+        while ((status = weft_rml_recv_wait(w, from, OTHER, 1, NULL, NULL)) == WEFT_ERR_TIMEOUT)
+            continue;
+        return status;
+    }
+    bool persistent = strstr(word, "persistent");
+    OK(weft_rml_recv(w, from, OTHER, persistent ? WEFT_RML_PERSISTENT : 0, keep_status, &status));
+    for (status = 1; status == 1;)
+        OK(weft_wait(w, WEFT_FOREVER));
+    if (persistent)
+        OK(weft_rml_cancel(w, from, OTHER));
+    return status;
+}
+
+static void send_burst(void)
+{
+    for (int i = 0; i < BURST; i++)
+        send_number(w, 1, DATA, i, BURST_SIZE);
+    send_number(w, 1, OTHER, 0, 0);
+}
+
+static void receive_burst(void)
+{
+    for (int i = 0; i < BURST; i++)
+        MUST(receive_number(w, 0, DATA) == i);
+}
+
+/* Rank 1 first waits for the last message of a burst. A second round shows that room comes back. */
+static void last_first(void)
+{
+    for (int round = 0; round < 2; round++) {
+        if (rank == 0) {
+            send_burst();
+            receive_number(w, 1, DATA);
+        } else {
+            OK(await_other());
+            receive_burst();
+            send_number(w, 0, DATA, 0, 0);
+        }
+    }
+}
+
+/* The same, but the limits allow only 2M of the burst to be kept. */
+static void starved(void)
+{
+    if (rank == 0) {
+        send_burst();
+        receive_number(w, 1, DATA);
+        return;
+    }
+    MUST(await_other() == WEFT_ERR_LIMIT);
+    MUST(!strstr(word, "wait") || strstr(weft_last_error(), "rml_awaited_size"));
+    MUST(stats_now().unexpected_bytes < 3 << 20);
+    receive_burst();
+    receive_number(w, 0, OTHER);
+    send_number(w, 0, DATA, 0, 0);
+}
+
+/* Rank 1 waits only for another process, so the burst stays held back. */
+static void unawaited(void)
+{
+    if (rank == 0) {
+        send_burst();
+        receive_number(w, 1, DATA);
+        return;
+    }
+    while (stats_now().unexpected_bytes <= 1 << 20)
+        weft_wait(w, 1);
+    MUST(weft_rml_recv_wait(w, weft_rml_name(w, 1), OTHER, 200, NULL, NULL) == WEFT_ERR_TIMEOUT);
+    MUST(stats_now().unexpected_bytes < 2 << 20);
+    receive_burst();
+    send_number(w, 0, DATA, 0, 0);
+}
+
 static void mark_rank(const char *stage, int which)
 {
     char name[32];
@@ -316,7 +413,8 @@ int main(int argc, char **argv)
         {"busy-sender", busy_sender}, {"past-the-queue", past_the_queue},
         {"last-sender", last_sender}, {"silent-death", silent_death},
         {"undelivered", undelivered}, {"spin", spin},
-        {"full-queues", full_queues},
+        {"full-queues", full_queues}, {"last-first", last_first},
+        {"starved", starved},         {"unawaited", unawaited},
     };
     MUST(argc > 1);
     word = argc > 2 ? argv[2] : "";

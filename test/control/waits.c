@@ -62,6 +62,32 @@ START_TEST(a_send_that_waits_for_ten_seconds_warns_once)
 }
 END_TEST
 
+#define BRIEF_HOLD JOB "-n 2 --mca rml_hold_time 20ms "
+
+static const char *const ways[] = {"wait", "wait-any", "poll", "callback", "persistent-any"};
+
+START_TEST(a_receive_gets_a_message_from_behind_kept_ones)
+{
+    assert_both_ended_well(run(JOB "-n 2 --mca rml_hold_time %s --mca rml_awaited_size 3M" WAITER
+                                   " last-first %s",
+                               _i ? "20ms" : "1h", ways[_i]));
+}
+END_TEST
+
+START_TEST(a_receive_fails_if_too_much_lies_before_its_message)
+{
+    assert_both_ended_well(run(
+        BRIEF_HOLD "--mca rml_unexpected_size 1M --mca rml_awaited_size 512K" WAITER " starved %s",
+        ways[_i]));
+}
+END_TEST
+
+START_TEST(a_sender_that_nothing_waits_for_stays_held_back)
+{
+    assert_both_ended_well(run(BRIEF_HOLD "--mca rml_unexpected_size 1M" WAITER " unawaited"));
+}
+END_TEST
+
 /* Searching from the start each time would take 10^10 steps, and pass the job's timeout. */
 START_TEST(matching_does_not_slow_down_in_a_crowd)
 {
@@ -176,6 +202,10 @@ Suite *test_suite(void)
     tcase_add_test(tests, calls_that_may_wait_do_so_at_a_full_queue);
     tcase_add_test(tests, a_send_that_waits_for_ten_seconds_warns_once);
     tcase_add_loop_test(tests, calls_that_end_at_once_still_serve_peers, 0, COUNT(calls));
+    tests = test_case(suite, "holding");
+    tcase_add_loop_test(tests, a_receive_gets_a_message_from_behind_kept_ones, 0, COUNT(ways));
+    tcase_add_loop_test(tests, a_receive_fails_if_too_much_lies_before_its_message, 0, COUNT(ways));
+    tcase_add_test(tests, a_sender_that_nothing_waits_for_stays_held_back);
     tests = test_case(suite, "matching");
     tcase_add_loop_test(tests, matching_does_not_slow_down_in_a_crowd, 0, 2);
     tcase_add_test(tests, matching_follows_its_rules);
