@@ -6,6 +6,7 @@
  *   endless    rounds until a loss; rank 0 runs the shell command after the first
  *   computing  one round, but rank 1 stays outside Weft for 4 s, before it and again during it
  *   stopped    one round, and then a request that waits while rank 1 is stopped
+ *   stranger   one round, which begins after the last rank has died
  *   memory     one round, and large puts too; rank 0 prints how many MiB it has gained since main
  */
 #include "test/support/process.h"
@@ -86,6 +87,15 @@ static void compute(void)
         sleep(ABSENCE_S);
 }
 
+/* The others stay outside Weft, so they dial the last rank before they hear of its death. */
+static void lose_the_last(void)
+{
+    sleep(1);
+    if (weft_rank(w) == weft_size(w) - 1)
+        raise(SIGKILL);
+    sleep(1);
+}
+
 /* Rank 0 sleeps too, as polling for so long costs much on an emulated processor. */
 static void outlast_a_stop(void)
 {
@@ -123,6 +133,8 @@ int main(int argc, char **argv)
         OK(weft_ep_enable(ep));
         if (computing)
             compute();
+        if (strcmp(argv[1], "stranger") == 0)
+            lose_the_last();
         ask_all();
     }
     if (argc > 2 && weft_rank(w) == 0)

@@ -13,7 +13,7 @@ END_TEST
 
 /*
  * ucx is tested in the same boot, as each takes long. So does each start of UCX, so the cases that
- * open further contexts are left out. The last job does not name it.
+ * open further contexts are left out. The lodger's job does not name it.
  */
 START_TEST(reaches_existing_memory_while_its_owner_computes)
 {
@@ -31,7 +31,11 @@ START_TEST(reaches_existing_memory_while_its_owner_computes)
                "$run --mca conduit ^shm --mca conduit_base_verbose 1 $1/test/fabric/lodger 2>&1 |\n"
                "    tee /dev/shm/said\n"
                "grep -q 'connects to rank 1 by ucx' /dev/shm/said\n"
-               "wait $!\n");
+               "wait $!\n"
+               "weft-run --timeout 240 -n 4 --keep-going --mca conduit ucx $1/test/fabric/pacer "
+               "stranger \\\n"
+               "    >/dev/shm/said 2>&1 || true\n"
+               "[ $(grep -c '^finished' /dev/shm/said) = 3 ] || { cat /dev/shm/said; exit 1; }\n");
     struct result r = run("$SOURCE/contrib/softroce bash -o pipefail job $BUILD");
     assert_status(r, 0);
     assert_lacks(r.out, "lost rank");

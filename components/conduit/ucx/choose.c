@@ -173,6 +173,10 @@ weft_status_t choose_settings(const struct ucx *ucx, ucp_config_t *settings)
         prefer(ucx, settings, "", "UD_ETH_DGID_CHECK", "n");
     /* Software acknowledges datagrams, so after 30 s UCX would take a stopped peer for dead. */
     prefer(ucx, settings, "", "UD_TIMEOUT", "10000000s");
+    /* For its keepalive, UCX 1.13 gives each endpoint a datagram lane, on which it then sets the
+     * connection up. An assertion fails if the endpoint is closed first. Lifelines do that job. */
+    if (!ucx->only_sockets && strncmp(ucx->ucp.get_version_string(), "1.13.", 5) == 0)
+        prefer(ucx, settings, "", "KEEPALIVE_INTERVAL", "inf");
     /* Without this, shared memory cannot serve an endpoint that may be closed by force. */
     prefer(ucx, settings, "", "MM_ERROR_HANDLING", "y");
     if (ucx->chunk_size >= SOFTWARE_CHUNK) {
