@@ -37,7 +37,7 @@ EXPORT(shmem_sync_all);
 
 int pshmem_team_sync(shmem_team_t team)
 {
-    return synchronize(team_of(THIS_CALL, team), THIS_CALL);
+    return is_exiting() ? 0 : synchronize(team_of(THIS_CALL, team), THIS_CALL);
 }
 EXPORT(shmem_team_sync);
 

@@ -162,8 +162,12 @@
     team_t *set = set_begin(THIS_CALL, PE_start, logPE_stride, PE_size, pSync); \
     collective; \
     set_end(THIS_CALL, set)
-#define DO_set_sync(W) ON_SET(synchronize(set, THIS_CALL))
-#define DO_set_barrier(W) ON_SET(context_quiet(THIS_CALL, &job.context); synchronize(set, THIS_CALL))
+#define MEET_ON_SET(first) \
+    if (is_exiting()) \
+        return; \
+    ON_SET(first; synchronize(set, THIS_CALL))
+#define DO_set_sync(W) MEET_ON_SET()
+#define DO_set_barrier(W) MEET_ON_SET(context_quiet(THIS_CALL, &job.context))
 #define DO_set_broadcast(W) ON_SET(broadcast(set, BLOCKS(W), PE_root, false, THIS_CALL))
 #define DO_set_collect(W) ON_SET(collect(set, BLOCKS(W), THIS_CALL))
 #define DO_set_fcollect(W) ON_SET(collect_equal(set, BLOCKS(W), THIS_CALL))

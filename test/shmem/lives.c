@@ -50,6 +50,10 @@ static void clean_up_late(void)
         _exit(0);
     shmem_free(late_block);
     shmem_barrier_all();
+    MUST(shmem_team_sync(SHMEM_TEAM_WORLD) == 0);
+    static long sync_array[SHMEM_SYNC_SIZE];
+    shmem_barrier(0, 0, pes, sync_array);
+    shmem_sync(0, 0, pes, sync_array);
     shmem_finalize();
     MUST(word == 1);
     puts("passed");
