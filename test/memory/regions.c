@@ -1,6 +1,7 @@
 /* regions SCENE...: adding and removing regions, on two ranks. "fork" finalizes. */
 #include "test/memory/regions.h"
 
+#include <limits.h>
 #include <pthread.h>
 
 weft_t *w;
@@ -76,6 +77,87 @@ static void scene_too_late(void)
         fuse.turns = -1;
         OK(status == WEFT_ERR_RANGE ? WEFT_OK : status);
         OK(weft_quiesce(ep, NULL)); /* the last callback still needs the fuse */
+    }
+}
+
+static struct {
+    struct fuse fuse;
+    enum way {
+        LAZY_PUT,
+        REQUEST,
+        ECHO, /* a request with a reply, and with no get before it */
+        WAYS
+    } way;
+    uint64_t sent;
+    uint64_t arrived;
+} last;
+
+/* A message that its sender's handler 0 hears of has not vanished either. */
+static void note_arrival(weft_msg_t *msg, void *user)
+{
+    (void)msg, (void)user;
+    last.arrived = 1;
+}
+
+static void echo(weft_msg_t *msg, void *user)
+{
+    (void)user;
+    OK(weft_am_reply(msg, REQUEST, NULL, 0, NULL, 0, 0));
+}
+
+static void send_last(weft_status_t status, void *user)
+{
+    (void)user;
+    OK(status == WEFT_ERR_RANGE ? WEFT_OK : status);
+    last.sent = 1;
+    if (last.way == LAZY_PUT)
+        OK(weft_put(last.fuse.team, other, 0, &last.sent, sizeof last.sent,
+                    WEFT_IMPLICIT | WEFT_LAZY, NULL));
+    else
+        OK(weft_am_request(last.fuse.team, other, last.way, NULL, 0, NULL, 0, 0));
+}
+
+static void get_when_burnt(weft_status_t status, void *user)
+{
+    OK(status);
+    if (last.fuse.turns < 0)
+        return;
+    usleep(1000); /* so that the other rank is often the first to finish */
+    static uint64_t word;
+    weft_op_t *op = NULL;
+    if (last.fuse.turns-- > 0) {
+        OK(weft_op_then(ep, &op, get_when_burnt, user));
+    } else if (last.way == ECHO) {
+        send_last(WEFT_OK, NULL);
+    } else {
+        OK(weft_get(last.fuse.team, other, 0, &word, sizeof word, 0, &op));
+        OK(weft_op_then(last.fuse.team, &op, send_last, NULL));
+    }
+}
+
+/* What a callback sends during the last waits of a destroy either arrives or is reported. */
+static void scene_last_wait(void)
+{
+    for (int round = 0; round < 16 * WAYS; round++) {
+        /* For an echo, the other rank dawdles too, and so reads a vote and a request at once. */
+        last.way = (enum way)(round / 16);
+        last.fuse.turns = me == round % 2 ? round / 2 % 8 : last.way == ECHO ? INT_MAX : -1;
+        last.sent = last.arrived = 0;
+        OK(weft_ep_create(w, &last.fuse.team));
+        OK(weft_segment_attach(last.fuse.team, &last.arrived, sizeof last.arrived));
+        OK(weft_am_register(last.fuse.team, 0, note_arrival, NULL));
+        OK(weft_am_register(last.fuse.team, REQUEST, note_arrival, NULL));
+        OK(weft_am_register(last.fuse.team, ECHO, echo, NULL));
+        OK(weft_ep_enable(last.fuse.team));
+        OK(weft_barrier(ep, NULL));
+        get_when_burnt(WEFT_OK, NULL);
+        weft_status_t status = weft_ep_destroy(last.fuse.team);
+        last.fuse.turns = -1;
+        MUST(status == WEFT_OK || status == WEFT_ERR_RANGE || status == WEFT_ERR_REFUSED);
+        uint64_t known = last.arrived || status;
+        OK(weft_allreduce(ep, &known, &known, 1, WEFT_NUMBER_UINT64, WEFT_REDUCE_MAX, NULL));
+        MUST(known || !last.sent);
+        OK(weft_quiesce(ep, NULL));
     }
 }
 
@@ -202,7 +284,7 @@ int main(int argc, char **argv)
         {"nested", scene_nested},         {"late", scene_late},
         {"half-added", scene_half_added}, {"no-descriptors", scene_no_descriptors},
         {"coroutine", scene_coroutine},   {"lasting", scene_lasting},
-        {"too-late", scene_too_late},
+        {"too-late", scene_too_late},     {"last-wait", scene_last_wait},
     };
     MUST(argc > 1 && pthread_atfork(before_fork, NULL, in_child) == 0);
     w = join_job(0);

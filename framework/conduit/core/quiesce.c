@@ -84,12 +84,13 @@ static bool lane_is_idle(void *lane)
     return is_idle(lane);
 }
 
-static bool lane_has_traffic(const weft_ep_t *lane)
+/* Unlike is_idle, this counts the requests and lazy writes that no flush has asked about yet. */
+static bool has_traffic(const weft_ep_t *ep)
 {
-    CHANNELS_EACH (channel, lane)
+    CHANNELS_EACH (channel, ep)
         if (channel_has_unflushed(channel) && !channel->peer->loss)
             return true;
-    return !is_idle(lane) || !list_empty(&lane->writing);
+    return !is_idle(ep) || !list_empty(&ep->writing);
 }
 
 /* The callbacks that this waits for may send on the lane again. */
@@ -99,7 +100,7 @@ void quiesce_lane(weft_ep_t *lane)
         begin_flush(lane);
         loop_wait_shown(endpoint_loop(lane), lane_is_idle, lane, WEFT_FOREVER, describe_traffic);
         flush_await_replies(lane);
-    } while (lane_has_traffic(lane));
+    } while (has_traffic(lane));
     after_store(0);
 }
 
@@ -167,21 +168,36 @@ static bool is_empty_everywhere(weft_ep_t *ep)
     REPLICAS_EACH(each, ep)
     {
         REPLICA_LOCKED(each);
-        if (!is_empty(each))
+        if (!is_empty(each) || has_traffic(each))
+            return false;
+        LANES_EACH(lane, each)
+        if (has_traffic(lane))
             return false;
     }
     return true;
 }
 
-/* During the wait on one worker, other endpoints' callbacks may send on one that was done. */
+/* Callbacks that run during the waits may send again, on any worker. */
+static void drain(weft_ep_t *ep)
+{
+    do {
+        REPLICAS_EACH(each, ep)
+        {
+            REPLICA_LOCKED(each);
+            begin_flush(each);
+            /* Only a lane's own flush records that its requests have run. */
+            LANES_EACH(lane, each)
+            begin_flush(lane);
+        }
+        await_everywhere(ep, is_empty);
+    } while (!is_empty_everywhere(ep));
+}
+
 void quiesce_locally(weft_ep_t *ep)
 {
     hold_begin_closing(ep);
     hold_set_enabled(ep, false);
-    do {
-        begin_flush_everywhere(ep);
-        await_everywhere(ep, is_empty);
-    } while (!is_empty_everywhere(ep));
+    drain(ep);
 }
 
 weft_status_t quiesce_endpoint(weft_ep_t *ep)
@@ -190,7 +206,12 @@ weft_status_t quiesce_endpoint(weft_ep_t *ep)
     weft_status_t status = run_rounds(ep, CALL_EP_DESTROY, (struct rounds){0}, WEFT_KIND_SHORT);
     struct saved_error cause;
     error_save(&cause);
-    /* The rounds may have failed at once, or other endpoints' callbacks may have sent since. */
+    /*
+     * Other endpoints' callbacks may have sent during the last vote. The replies to that must run,
+     * as a peer that has left would not hear of their refusal.
+     */
+    if (!status)
+        drain(ep);
     quiesce_locally(ep);
     return status ? WEFT_FAIL(status, "%s", cause.text) : WEFT_OK;
 }
