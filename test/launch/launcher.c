@@ -85,9 +85,12 @@ END_TEST
 
 START_TEST(a_rank_that_gives_up_alone_ends_the_job)
 {
-    /* Rank 0 makes the job's key, between two fences. Its wrapper outlives it. */
+    /*
+     * Rank 0 makes the job's key, between two fences. Its wrapper outlives it, but does not fork:
+     * Slurm kills by walking the tree of processes, and would miss a child that is born meanwhile.
+     */
     write_file("rank", "[ ${PMIX_RANK:-$PMI_RANK} != 0 ] || export LD_PRELOAD=./unlucky.so\n"
-                       "ASAN_OPTIONS=verify_asan_link_order=0" RANK "; sleep 1000");
+                       "ASAN_OPTIONS=verify_asan_link_order=0" RANK "; exec sleep 1000");
     write_file("unlucky.c", "long getrandom(void) { return 0; }\n");
     struct result r =
         launcher_run(launchers[_i], "cc -shared -fPIC -o unlucky.so unlucky.c && $launch sh rank");
