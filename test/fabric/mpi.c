@@ -205,7 +205,8 @@ Suite *test_suite(void)
     Suite *suite = suite_create("mpi");
     TCase *tcase = test_case(suite, "conformance");
     tcase_add_test(tcase, conforms);
-    tcase_add_test(tcase, conforms_in_synchronous_mode_with_few_buffers);
+    if (wants_slow("conforms_in_synchronous_mode_with_few_buffers"))
+        tcase_add_test(tcase, conforms_in_synchronous_mode_with_few_buffers);
     tcase_add_test(tcase, a_failed_transfer_lets_go_of_its_buffer);
     tcase_add_test(tcase, collectives_are_right);
 

@@ -322,6 +322,10 @@ Suite *test_suite(void)
     tcase_add_test(limits, an_rml_message_is_not_dropped_in_silence);
     tcase_add_test(limits, denied_system_calls);
     tcase_add_loop_test(limits, no_privilege_and_a_hidden_process, 0, count);
+#ifndef __SANITIZE_ADDRESS__ /* with it, these cases find leaks too */
+    if (count == 3 && !wants_slow("each_allocation_can_fail on rdma"))
+        count = 2;
+#endif
     tcase_add_loop_test(test_case(suite, "allocations"), each_allocation_can_fail, 0, 2 * count);
     return suite;
 }

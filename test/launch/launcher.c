@@ -197,8 +197,7 @@ TCase *launcher_case(Suite *suite, const struct launcher *launcher)
     for (size_t i = 0; i < COUNT(tests); i++)
         tcase_add_loop_test(tcase, tests[i], index, index + 1);
     add_sharing_tests(tcase, launcher);
-    const char *all = getenv("TEST_ALL");
-    if (all && strcmp(all, "1") == 0)
+    if (wants_slow("a_stall_is_noticed_and_explained"))
         tcase_add_loop_test(test_case(suite, "stall"), a_stall_is_noticed_and_explained, index,
                             index + 1);
     return tcase;

@@ -126,6 +126,15 @@ void skip(const char *reason)
     exit(EXIT_SKIP);
 }
 
+bool wants_slow(const char *cases)
+{
+    const char *all = getenv("TEST_ALL");
+    if (all && strcmp(all, "1") == 0)
+        return true;
+    printf("skipped %s: slow cases need contrib/quickstart test --all\n", cases);
+    return false;
+}
+
 void require(const char *command, const char *reason)
 {
     if (system(command) != 0) /* NOLINT(cert-env33-c): the tests' own commands */

@@ -11,6 +11,7 @@
 #include <weft/status.h>
 
 #include <check.h>
+#include <stdbool.h>
 
 /* The program defines this. */
 Suite *test_suite(void);
@@ -18,6 +19,9 @@ Suite *test_suite(void);
 /* For test_suite(): skip the whole program, at once or unless a command in sh succeeds. */
 _Noreturn void skip(const char *reason);
 void require(const char *command, const char *reason);
+
+/* For test_suite(): whether TEST_ALL=1 asks for slow cases. If not, says that these are skipped. */
+bool wants_slow(const char *cases);
 
 /* Adds a case with the fresh folder and a timeout that only a hang reaches. */
 TCase *test_case(Suite *suite, const char *name);
