@@ -56,12 +56,16 @@ END_TEST
 
 START_TEST(so_does_the_timeout)
 {
-    /* The supervisor is held until the workers are ready, by which time its deadline has passed. */
+    /*
+     * The supervisor is held until the workers are ready, by which time its deadline has passed.
+     * Only the last rank stops it, as an earlier one could keep it from starting the rest.
+     */
     write_wrapped_job();
     struct result r =
-        run(PROCESSES "weft-run -n 2 --grace 100 --timeout 2 sh -c "
-                      "'kill -STOP $PPID; echo $PPID >held; exec sh rank' &"
-                      "await ready 4; kill -CONT $(cat held); wait $!; echo $? saved.*");
+        run(PROCESSES
+            "weft-run -n 2 --grace 100 --timeout 2 sh -c "
+            "'[ $PMI_RANK = 0 ] || kill -STOP $PPID; echo $PPID >held.$PMI_RANK; exec sh rank' &"
+            "await ready 4; kill -CONT $(cat held.1); wait $!; echo $? saved.*");
     assert_has(r.out, "\n1 " ALL_SAVED);
 }
 END_TEST
