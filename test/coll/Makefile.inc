@@ -1,4 +1,4 @@
-EXTRA_DIST += test/coll/huge
+EXTRA_DIST += test/coll/huge test/coll/simulator/counts.md
 
 if HAVE_CHECK
 check_PROGRAMS += test/coll/test_coll test/coll/member test/coll/random

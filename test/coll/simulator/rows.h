@@ -1,4 +1,4 @@
-/* The tables of docs/coll-scaling.md. */
+/* The table of docs/coll-scaling.md, and then those of counts.md. */
 #ifndef TEST_COLL_SIMULATOR_ROWS_H
 #define TEST_COLL_SIMULATOR_ROWS_H
 

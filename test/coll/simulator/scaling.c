@@ -1,6 +1,6 @@
 /*
- * Holds the counted costs to their bounds under default settings, and docs/coll-scaling.md to the
- * counts. At 4,096 ranks, the dense rows and the uneven hosts need TEST_ALL=1.
+ * Holds the counted costs to their bounds under default settings, and docs/coll-scaling.md and
+ * counts.md to the counts. At 4,096 ranks, the dense rows and the uneven hosts need TEST_ALL=1.
  */
 #include "test/coll/simulator/rows.h"
 #include "test/support/support.h"
@@ -133,8 +133,9 @@ END_TEST
 START_TEST(the_manual_has_the_counts)
 {
     const struct table *table = &tables[_i];
-    const char *section = output_of(
-        "sed -n '/^## %s, simulated$/,/^## /p' \"$SOURCE/docs/coll-scaling.md\"", table->title);
+    const char *page = _i ? "test/coll/simulator/counts.md" : "docs/coll-scaling.md";
+    const char *section =
+        output_of("sed -n '/^## %s, simulated$/,/^## /p' \"$SOURCE/%s\"", table->title, page);
     assert_has(section, table_head);
     place(&placement, table->layout, table->count, table->hosts);
     for (const struct row *row = rows; row < rows + ROWS; row++) {
@@ -145,8 +146,7 @@ START_TEST(the_manual_has_the_counts)
         check_bounds(&scene, &cost);
         const char *line = format_row(&scene, &cost);
         ck_assert_msg(strstr(section, line),
-                      "docs/coll-scaling.md lacks %s: build/test/coll/simulator/table prints its "
-                      "tables anew",
+                      "%s lacks %s: build/test/coll/simulator/table prints the tables anew", page,
                       line);
     }
 }

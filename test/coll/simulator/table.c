@@ -1,6 +1,6 @@
 /*
- * Prints the tables of docs/coll-scaling.md, under the settings of the environment. With --time,
- * each row is followed by the processor time that a member takes to make one plan.
+ * Prints the tables of docs/coll-scaling.md and counts.md, under the settings of the environment.
+ * With --time, each row is followed by the processor time that a member takes to make one plan.
  */
 #include "test/coll/simulator/rows.h"
 
