@@ -1,3 +1,4 @@
+EXTRA_DIST += components/conduit/portals4/README.md
 weft_weft_conduit_portals4_la_SOURCES = \
 	components/conduit/portals4/component.c \
 	components/conduit/portals4/memory.c \
