@@ -7,6 +7,7 @@
  *   computing  one round, but rank 1 stays outside Weft for 4 s, before it and again during it
  *   stopped    one round, and then a request that waits while rank 1 is stopped
  *   stranger   one round, which begins after the last rank has died
+ *   unread     one round, and then rank 0 drops rank 1 and ends, with rank 1's requests unread
  *   memory     one round, and large puts too; rank 0 prints how many MiB it has gained since main
  */
 #include "test/support/process.h"
@@ -22,6 +23,7 @@
 #include <unistd.h>
 
 #define MEDIUM 3000
+#define UNREAD 12 /* within the first credits */
 #define LARGE ((size_t)4 << 20)
 #define ABSENCE_S 4 /* longer than the least conduit_peer_timeout */
 #define STOP_S 35   /* longer than UCX waits by default for a datagram's acknowledgement */
@@ -116,6 +118,29 @@ static void outlast_a_stop(void)
     allow_loss(weft_barrier(ep, NULL));
 }
 
+/* A signal says that the requests are on their way, as rank 0 must not enter Weft for that. */
+static void leave_requests_unread(void)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGUSR1);
+    MUST(sigprocmask(SIG_BLOCK, &set, NULL) == 0);
+    pid_t pid = getpid();
+    OK(weft_broadcast(ep, 0, &pid, sizeof pid, NULL));
+    OK(weft_barrier(ep, NULL));
+    if (weft_rank(w) == 0) {
+        MUST(sigwaitinfo(&set, NULL) == SIGUSR1);
+        OK(weft_peer_drop(w, 1));
+        return;
+    }
+    static const char data[5 * MEDIUM];
+    for (int i = 0; i < UNREAD; i++)
+        OK(weft_am_request(ep, 0, ASK, NULL, 0, data, sizeof data, 0));
+    for (int i = 0; i < 100; i++, usleep(1000))
+        OK(weft_progress(w));
+    MUST(kill(pid, SIGUSR1) == 0);
+}
+
 int main(int argc, char **argv)
 {
     MUST(argc >= 2);
@@ -143,6 +168,8 @@ int main(int argc, char **argv)
         ask_all();
     if (strcmp(argv[1], "stopped") == 0)
         outlast_a_stop();
+    if (strcmp(argv[1], "unread") == 0)
+        leave_requests_unread();
     if (strcmp(argv[1], "memory") == 0) {
         put_to_all();
         if (weft_rank(w) == 0)

@@ -12,8 +12,9 @@ START_TEST(conforms)
 END_TEST
 
 /*
- * ucx is tested in the same boot, as each takes long. So does each start of UCX, so the cases that
- * open further contexts are left out. The lodger's job does not name it.
+ * Closing with frames unread, and ucx, are tested in the same boot, as each boot takes long. So
+ * does each start of UCX, so the cases that open further contexts are left out. The lodger's job
+ * does not name it.
  */
 START_TEST(reaches_existing_memory_while_its_owner_computes)
 {
@@ -22,6 +23,7 @@ START_TEST(reaches_existing_memory_while_its_owner_computes)
                "run='weft-run --timeout 240 -n 2'\n"
                "$run --mca conduit rdma --mca conduit_rdma_provider verbs "
                "--mca conduit_rdma_domain rxe0 $1/test/fabric/native computing\n"
+               "$run --mca conduit rdma $1/test/fabric/pacer unread >/dev/null\n"
                "[ -e $1/weft/weft_conduit_ucx.la ] || exit 0\n"
                "$run --mca conduit ucx --mca conduit_ucx_transports ud $1/test/fabric/pacer "
                "stopped &\n"

@@ -20,10 +20,13 @@ const struct provider providers[] = {
     /* prov/rxm/src/rxm_ep.c, rxm_ep_create_pools: its two pools grow by 1,024 buffers of 16 KiB at
      * a time, and it touches them all. prov/rxm/src/rxm.h: over tcp it posts 4,096 of them. Frames
      * above the buffer's size go in segments on verbs; over 1.17's tcp they would wait for a
-     * rendezvous, unless the eager limit is raised. */
+     * rendezvous, unless the eager limit is raised. prov/rxm/src/rxm_conn.c, rxm_close_conn, in
+     * 1.17 and still in 2.4: a connection that closes with a message unread posts a receive to its
+     * freed endpoint, and so crashes, unless all connections share one receive queue. */
     {.name = "ofi_rxm",
-     .presets = {"FI_OFI_RXM_BUFFER_SIZE=2048", "FI_OFI_RXM_MSG_RX_SIZE=128",
-                 "FI_OFI_RXM_EAGER_LIMIT=16384", "FI_OFI_RXM_SAR_LIMIT=131072"}},
+     .presets = {"FI_OFI_RXM_BUFFER_SIZE=2048", "FI_OFI_RXM_USE_SRX=1",
+                 "FI_OFI_RXM_MSG_RX_SIZE=512", "FI_OFI_RXM_EAGER_LIMIT=16384",
+                 "FI_OFI_RXM_SAR_LIMIT=131072"}},
 
     /* prov/efa/src/efa_fabric.c in 1.14.0: the fabric is named after the device's own address.
      * prov/efa/src/rdm/efa_rdm_util.c has the reason for NEWEST_API in library.c. */

@@ -63,7 +63,7 @@ struct provider {
     unsigned traits;
     const char *refusal;      /* why it cannot be used, or NULL */
     const char *variant;      /* ends the names of domains that talk only to their like */
-    const char *presets[4];   /* environment variables with their values, for presets.c */
+    const char *presets[5];   /* environment variables with their values, for presets.c */
     const char *job_variable; /* a variable that must hold 32 hex digits, peculiar to the job */
 };
 
