@@ -3,6 +3,7 @@
  * byte says how many sound ones come before them. The input must also survive encoding as a value.
  *
  * Sources: components/boot/pmi1/pmi1.c components/boot/pmi1/session.c components/boot/pmi1/wire.c
+ * Sources: components/boot/pmi1/proxy.c
  * Flags: -Dweft_component_config=stub_config -Dweft_log=stub_log
  * Options: -max_len=8192
  */
