@@ -161,6 +161,71 @@ static void scene_last_wait(void)
     }
 }
 
+/* The sleeps in these three let the other rank get as far as it can. */
+static void ask_for_echo(weft_msg_t *msg, void *user)
+{
+    (void)msg, (void)user;
+    if (last.fuse.turns < 0)
+        return;
+    send_last(WEFT_OK, NULL);
+    usleep(4000);
+}
+
+static void prompt(weft_status_t status, void *user)
+{
+    (void)user;
+    OK(status);
+    usleep(1000);
+    OK(weft_am_request(ep, other, REQUEST, NULL, 0, NULL, 0, 0));
+    usleep(2000);
+}
+
+static void prompt_when_burnt(weft_status_t status, void *owner)
+{
+    OK(status);
+    if (last.fuse.turns < 0)
+        return;
+    usleep(1000);
+    if (last.fuse.turns-- > 0)
+        OK(weft_op_then(ep, &(weft_op_t *){NULL}, prompt_when_burnt, owner));
+    else
+        OK(weft_op_then(owner, &(weft_op_t *){NULL}, prompt, NULL));
+}
+
+/*
+ * Rank 1 refuses a reply when rank 0 has left, and so must report that itself. It has never enabled
+ * the team, or has disabled it already while it waits to give up a region.
+ */
+static void scene_last_reply(void)
+{
+    last.way = ECHO;
+    OK(weft_am_register(ep, REQUEST, ask_for_echo, NULL));
+    OK(weft_ep_enable(ep));
+    for (int round = 0; round < 32; round++) {
+        bool has_region = round % 2;
+        last.sent = last.arrived = 0;
+        OK(weft_ep_create(w, &last.fuse.team));
+        if (has_region)
+            add_region(last.fuse.team, 0, NULL, 8);
+        OK(weft_am_register(last.fuse.team, 0, note_arrival, NULL));
+        OK(weft_am_register(last.fuse.team, REQUEST, note_arrival, NULL));
+        OK(weft_am_register(last.fuse.team, ECHO, echo, NULL));
+        if (me == 0 || has_region)
+            OK(weft_ep_enable(last.fuse.team));
+        last.fuse.turns = round / 2 % 4;
+        OK(weft_barrier(ep, NULL));
+        if (me == 0)
+            prompt_when_burnt(WEFT_OK, has_region ? last.fuse.team : ep);
+        weft_status_t status = weft_ep_destroy(last.fuse.team);
+        last.fuse.turns = -1;
+        MUST(status == WEFT_OK || status == WEFT_ERR_REFUSED);
+        uint64_t known = last.arrived || status;
+        OK(weft_allreduce(ep, &known, &known, 1, WEFT_NUMBER_UINT64, WEFT_REDUCE_MAX, NULL));
+        MUST(known || !last.sent);
+        OK(weft_quiesce(ep, NULL));
+    }
+}
+
 /* Two endpoints address the same memory, which lasts as long as either has it. */
 static void scene_twice(void)
 {
@@ -285,6 +350,7 @@ int main(int argc, char **argv)
         {"half-added", scene_half_added}, {"no-descriptors", scene_no_descriptors},
         {"coroutine", scene_coroutine},   {"lasting", scene_lasting},
         {"too-late", scene_too_late},     {"last-wait", scene_last_wait},
+        {"last-reply", scene_last_reply},
     };
     MUST(argc > 1 && pthread_atfork(before_fork, NULL, in_child) == 0);
     w = join_job(0);

@@ -128,6 +128,7 @@ static void dispatch(struct channel *channel, weft_msg_t *msg, const struct fram
         refusal = long_refusal(ep, wire_type(body->header), msg);
     if (refusal) {
         channel->stats.refusals_sent++;
+        ep->refused_reply |= !msg->is_request;
         refuse(channel->peer, channel_repay(channel), msg, refusal);
         return;
     }

@@ -112,7 +112,9 @@ weft_status_t weft_ep_destroy(weft_ep_t *ep)
         return CONTEXT_IN_CALLBACK;
     CALL_NAMED(__func__);
     memory_prepare_end(ep);
-    weft_status_t status = ep->team->teams->parting ? WEFT_OK : quiesce_endpoint(ep);
+    bool parting = ep->team->teams->parting;
+    weft_status_t status = parting ? WEFT_OK : quiesce_endpoint(ep);
+    bool has_voted = !parting && !status;
     /*
      * Some member has no such endpoint any more. Either it saw the last vote end, or it could not
      * make the team, which then has no regions. So no survivor still uses the memory.
@@ -121,6 +123,8 @@ weft_status_t weft_ep_destroy(weft_ep_t *ep)
         status = WEFT_OK;
     if (!status)
         memory_end(ep);
+    if (has_voted)
+        status = quiesce_check_late_replies(ep);
     status = take_failure(ep, status);
     struct saved_error cause;
     error_save(&cause);

@@ -129,6 +129,27 @@ static bool is_flushed_everywhere(weft_ep_t *ep)
     return true;
 }
 
+/* Returns whether any worker has refused a reply since the last call. */
+static bool take_refused_reply(weft_ep_t *ep)
+{
+    bool refused = false;
+    REPLICAS_EACH(each, ep)
+    {
+        REPLICA_LOCKED(each);
+        refused |= each->refused_reply;
+        each->refused_reply = false;
+    }
+    return refused;
+}
+
+weft_status_t quiesce_check_late_replies(weft_ep_t *ep)
+{
+    if (!take_refused_reply(ep))
+        return WEFT_OK;
+    return WEFT_FAIL(WEFT_ERR_REFUSED, "this rank refused the reply to a request that a callback "
+                                       "sent while the endpoint was being destroyed");
+}
+
 /* Only messages of kind `first` or higher keep the rounds going. */
 static weft_status_t run_rounds(weft_ep_t *ep, enum wire_call call, struct rounds rounds,
                                 weft_kind_t first)
@@ -138,6 +159,7 @@ static weft_status_t run_rounds(weft_ep_t *ep, enum wire_call call, struct round
     for (bool busy = true; busy && !status;) {
         rounds_begin(&rounds, stats_messages_sent(ep, first));
         quiesce_flush(ep);
+        take_refused_reply(ep); /* a refusal so far is counted below, so its sender hears of it */
         busy = rounds_were_busy(&rounds, stats_messages_sent(ep, first));
         status = survivors_vote(ep->team, call, &busy);
     }

@@ -49,4 +49,10 @@ void quiesce_locally(weft_ep_t *ep);
 weft_status_t quiesce_memory(weft_ep_t *ep, enum wire_call call);
 weft_status_t quiesce_endpoint(weft_ep_t *ep);
 
+/*
+ * For after quiesce_endpoint has succeeded. Fails if this rank has refused a reply since it began
+ * the last vote, as the reply's sender may have left without hearing of that.
+ */
+weft_status_t quiesce_check_late_replies(weft_ep_t *ep);
+
 #endif

@@ -54,6 +54,7 @@ struct weft_ep {
     struct list lanes;
     uint64_t private_transfers; /* those of its private lanes that were not mere copies */
     struct list flushing_node;  /* belongs to core/quiesce.c */
+    bool refused_reply;         /* since core/quiesce.c last cleared this */
 
     struct record_team *shown; /* the primary's entry in the status record */
 
