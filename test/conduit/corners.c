@@ -287,6 +287,52 @@ static void a_loss_does_not_hide_a_put_out_of_range(void)
     w = NULL;
 }
 
+/* A chain of callbacks, whose last one sends more requests than there are credits. */
+static struct {
+    weft_ep_t *endpoints[2];
+    bool by_barriers;
+    int links;
+    int64_t sent;
+} chain;
+
+static void extend_chain(weft_status_t status, void *user)
+{
+    (void)user;
+    OK(status);
+    if (chain.links-- == 0) {
+        for (; chain.sent < 200; chain.sent++)
+            poke(ep, 0);
+        return;
+    }
+    weft_ep_t *next = chain.endpoints[chain.links % 2];
+    weft_op_t *op = NULL;
+    if (chain.by_barriers)
+        OK(weft_barrier(next, &op));
+    OK(weft_op_then(next, &op, extend_chain, NULL));
+}
+
+/* Finalize may cut a chain of collectives short, but it must deliver all that any chain sends. */
+static void finalize_delivers_what_callbacks_send(void)
+{
+    for (int round = 0; round < 24; round++) {
+        chain.endpoints[0] = ep;
+        chain.endpoints[1] = open_endpoint(on_count);
+        chain.by_barriers = round % 2;
+        chain.links = round / 2;
+        chain.sent = 0;
+        count = 0;
+        OK(weft_barrier(ep, NULL));
+        OK(weft_op_then(ep, &(weft_op_t *){NULL}, extend_chain, NULL));
+        OK(weft_finalize(w));
+        MUST(chain.by_barriers || chain.sent);
+        int64_t missing = chain.sent - count;
+        w = join_job(0);
+        ep = open_endpoint(on_count);
+        OK(weft_allreduce(ep, &missing, &missing, 1, WEFT_NUMBER_INT64, WEFT_REDUCE_SUM, NULL));
+        MUST(missing == 0);
+    }
+}
+
 static void arm(void)
 {
     int timeout_ms;
@@ -350,6 +396,7 @@ static const struct {
     {"fed", handlers_cannot_prolong_a_flush, 0},
     {"slot", a_blocked_request_holds_no_transfer_back, WEFT_THREAD_SAFE},
     {"range", finalize_reports_a_put_out_of_range, 0},
+    {"chain", finalize_delivers_what_callbacks_send, 0},
     {"armed", threads_leave_the_descriptor_ready, WEFT_THREAD_SAFE},
     {"served", descriptor_shows_the_progress_thread, WEFT_PROGRESS_THREAD},
 };

@@ -41,6 +41,18 @@ static uint64_t messages_sent(struct conduits *conduits)
     return count;
 }
 
+/* A callback may add one to an endpoint that has been flushed already, and that one may send. */
+static bool has_callbacks_due(struct conduits *conduits)
+{
+    STATIONS_EACH(station, conduits)
+    {
+        LOOP_LOCKED(station->worker.loop);
+        if (!list_empty(&station->endpoints.due))
+            return true;
+    }
+    return false;
+}
+
 bool conduit_finalize_round(weft_t *w, bool busy)
 {
     struct conduits *conduits = w->conduits;
@@ -48,6 +60,8 @@ bool conduit_finalize_round(weft_t *w, bool busy)
     rounds_begin(&conduits->rounds, messages_sent(conduits));
     ENDPOINTS_EACH (ep, &conduits->first.endpoints)
         quiesce_flush(ep);
+    /* Before `leaving`, an endless chain of collectives could keep some callback due for ever. */
+    busy |= w->leaving && has_callbacks_due(conduits);
     return vote(conduits, busy || rounds_were_busy(&conduits->rounds, messages_sent(conduits)));
 }
 

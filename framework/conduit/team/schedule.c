@@ -28,6 +28,9 @@ static void conclude(struct lender *lender, weft_status_t status)
     weft_op_t *op = collective->op;
     if (UNLIKELY(collective->team->ep->traced))
         trace(collective, TRACE_COLLECTIVE_END);
+    /* Finalize waits for no collective, so what this callback sent could miss the last flush. */
+    if (UNLIKELY(op->use == OP_CALLBACK) && endpoint_job(op->ep)->w->leaving)
+        op->use = OP_HANDLE;
     collective->runner->destroy(collective);
     op_complete(op, status);
 }
