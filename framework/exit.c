@@ -32,6 +32,7 @@
 #include <limits.h>
 #include <poll.h>
 #include <stdio.h>
+#include <stdio_ext.h>
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
@@ -234,6 +235,13 @@ static void sleep_for(uint64_t ns)
         continue;
 }
 
+/* A thread that waits for input holds the lock of stdin, which has nothing to flush. */
+static void flush_stdio(void)
+{
+    __fsetlocking(stdin, FSETLOCKING_BYCALLER);
+    fflush(NULL);
+}
+
 static void *watchdog(void *user)
 {
     struct job_exit *state = user;
@@ -333,15 +341,14 @@ static _Noreturn void end_job(struct job_exit *state, int informed)
     spread(state, rank, informed);
     serve_until(state, notices_are_out);
 
-    /* Flushing follows the NOTICEs because it can block, as when another thread is reading
-     * stdin. */
+    /* Flushing follows the NOTICEs because it can block, as when a pipe is full. */
     notifier_abort();
-    fflush(NULL);
+    flush_stdio();
     weft_exit_fn *last_words = state->last_words;
     state->last_words = NULL; /* it may call weft_exit */
     if (last_words) {
-        last_words(w, state->last_words_user);
-        fflush(NULL);
+        last_words(w, state->code, state->last_words_user);
+        flush_stdio();
     }
 
     pass_ready_and_go(state);
@@ -378,7 +385,7 @@ void weft_exit(weft_t *w, int code)
     fflush(stdout);
     if (!loop_seize(w->loop, LOCK_PATIENCE_MS)) {
         /* The loop may never come: another thread is stuck in a callback, or is ending the job. */
-        fflush(NULL);
+        flush_stdio();
         loop_seize(w->loop, WEFT_FOREVER);
     }
     end_job(w->exit, w->job.rank);

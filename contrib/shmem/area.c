@@ -93,8 +93,7 @@ static int map_neighbours(const char *call, struct area *area)
     return mapped;
 }
 
-/* The thread serves peers while this PE computes, and sends what the PE has left waiting. */
-static void start_serving(const char *call)
+void start_serving(const char *call)
 {
     if (!job.direct)
         return;

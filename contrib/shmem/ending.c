@@ -4,7 +4,8 @@
  * They must be over before any PE exits, as a launcher may then kill the others. So Weft is still
  * needed after them, and `exit` will not do: it goes on to the ELF destructors of Weft's own
  * libraries, such as libfabric. __cxa_finalize takes the handlers in the same order, and it can be
- * left and called again, as it strikes each one off before running it.
+ * left and called again, as it strikes each one off before running it. Unlike `exit` since glibc
+ * 2.41, it also does not wait for a thread that is in `exit` already, as after a return from main.
  *
  * One of those handlers is the loader's, which runs the ELF destructors: first the executable's,
  * and this library's before those of anything that Weft has loaded. This library's destructor
@@ -19,6 +20,7 @@
 
 void __cxa_finalize(void *library); /* NOLINT(bugprone-reserved-identifier,cert-dcl*) */
 
+int ending_status;
 static pthread_t runner; /* set before the stage becomes STAGE_ENDING */
 static sigjmp_buf next_handler;
 
@@ -54,9 +56,10 @@ static void on_crash(int number)
     raise(number);
 }
 
-void ending_run_handlers(weft_t *w, void *user)
+void ending_run_handlers(weft_t *w, int code, void *user)
 {
     (void)w, (void)user;
+    ending_status = code;
     runner = pthread_self();
     stage = STAGE_ENDING;
     static const int crashes[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};

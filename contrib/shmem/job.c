@@ -23,6 +23,15 @@ static struct {
     int thread_level;
 } process = {.mutex = PTHREAD_MUTEX_INITIALIZER};
 
+void end_job(int status)
+{
+    ending_skip_handler();
+    if (process.pid != getpid())
+        weft_exit(NULL, status);
+    sentry_alert_others();
+    weft_exit(job.w, status);
+}
+
 /*
  * The barrier that says "I am leaving" is on an endpoint of its own. A PE that has failed waits for
  * that alone, and so does not disturb the collectives of those that go on. Quiescing the world then
@@ -35,7 +44,7 @@ static void meet_to_leave(const char *call, int exit_status)
     must(call, weft_barrier(job.memory, &leaving));
     if (exit_status && weft_op_wait(&leaving, FAILURE_PATIENCE_MS) != WEFT_OK) {
         report(call, "its status is %d, and other PEs have not finalized", exit_status);
-        weft_exit(job.w, exit_status);
+        end_job(exit_status);
     }
     contexts_destroy(call, NULL);
     context_quiet(call, &job.context);
@@ -47,6 +56,7 @@ static void leave(const char *call, int exit_status, enum stage next)
 {
     meet_to_leave(call, exit_status);
     MAY_WAIT(call);
+    sentry_close();
     weft_status_t status = weft_finalize(job.w);
     job = (struct job){0};
     process.inits = 0;
@@ -69,7 +79,7 @@ static void on_process_exit(int status, void *user)
 }
 
 /*
- * When the job is ended, a PE that computes is killed, so it must have written its lines already.
+ * When one PE crashes, the others are killed, so they must have written their lines already.
  * glibc applies the mode to a stream that is in use only if it gets a buffer too.
  */
 static void buffer_lines(void)
@@ -113,7 +123,7 @@ static bool join(const char *call, int thread_level)
     must(call, weft_on_peer_lost(job.w, report_loss, NULL));
     must(call, weft_on_exit(job.w, ending_run_handlers, NULL));
     if (!process.pid) {
-        if (on_exit(on_process_exit, NULL) != 0)
+        if (libc_on_exit(on_process_exit, NULL) != 0)
             fail(call, "out of memory");
         buffer_lines();
     }
@@ -128,6 +138,7 @@ static bool join(const char *call, int thread_level)
     environment.heap_size = (size_t)wishes[1];
     open_memory(call, alone);
     teams_find_shared(call);
+    sentry_open(call);
     atomic_compare_exchange_strong(&stage, &before, STAGE_RUNNING); /* unless the job is ending */
     return true;
 }
@@ -188,8 +199,7 @@ EXPORT(shmem_finalize);
 
 void pshmem_global_exit(int status)
 {
-    ending_skip_handler();
-    weft_exit(process.pid == getpid() ? job.w : NULL, status);
+    end_job(status);
 }
 EXPORT(shmem_global_exit);
 

@@ -119,10 +119,29 @@ enum stage {
 
 extern _Atomic enum stage stage;
 
+/* Ends every PE, with its output flushed. Outside a job, or in a forked child, it ends only this.
+ */
+_Noreturn void end_job(int status);
+
+/* sentry.c */
+
+/* Collective. Starts the thread that hears of end_job, unless a progress thread will. */
+void sentry_open(const char *call);
+void sentry_alert_others(void);
+void sentry_close(void);
+
+/* on_exit.c */
+
+/* The C library's own on_exit, whose handlers ending_run_handlers does not run. */
+typedef void exit_handler_fn(int status, void *user);
+int libc_on_exit(exit_handler_fn *fn, void *user);
+
 /* ending.c */
 
+extern int ending_status; /* set before the stage becomes STAGE_ENDING */
+
 /* For weft_on_exit. The other three do nothing until it has begun. */
-void ending_run_handlers(weft_t *w, void *user);
+void ending_run_handlers(weft_t *w, int code, void *user);
 
 /* Never returns in any thread but the one that runs the handlers. */
 void ending_stop_bystander(void);
@@ -157,6 +176,9 @@ void environment_read(const char *call);
 void environment_print(void);
 
 /* area.c */
+
+/* Starts the progress thread. It serves peers while this PE computes, and sends what is waiting. */
+void start_serving(const char *call);
 
 /* The heap's regions start at powers of two from its base, so no two of them share a slot. */
 static inline unsigned slot_of(const void *address)

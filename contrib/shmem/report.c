@@ -53,8 +53,7 @@ void fail(const char *call, const char *format, ...)
     va_start(args, format);
     print(call, format, args);
     va_end(args);
-    ending_skip_handler();
-    weft_exit(job.w, EXIT_FAILURE);
+    end_job(EXIT_FAILURE);
 }
 
 void fail_outside_job(const char *call)

@@ -89,21 +89,24 @@ WEFT_API weft_status_t weft_finalize_for_exit(weft_t *w);
  * it may be made in a callback, but not in a signal handler. If several ranks call it, the status
  * is one of their codes.
  *
- * Every rank that is inside Weft, or enters it in time, flushes stdio and ends there: it runs no
- * further callback and no atexit handler, and messages on their way may be lost. If some rank is
- * dead, or stays outside Weft for boot_exit_timeout, the launcher then ends the job as for
- * weft_abort. Each rank starts a thread to enforce that timeout.
+ * Every rank that is inside Weft, or enters it in time, flushes stdio and ends there. It runs no
+ * atexit handler and no further callback but that of weft_on_exit, and messages on their way may be
+ * lost. If some rank is dead, or stays outside Weft for boot_exit_timeout, the launcher then ends
+ * the job as for weft_abort. Each rank starts a thread to enforce that timeout.
  *
  * A rank that the others have dropped is no part of the job, so its call ends only itself.
  */
 WEFT_API void weft_exit(weft_t *w, int code) __attribute__((noreturn));
 
+/* `code` is that of a rank's weft_exit. If several ranks call that, the job's status may differ. */
+typedef void weft_exit_fn(weft_t *w, int code, void *user);
+
 /*
- * Sets the one function that this rank runs, on any thread, when some rank's weft_exit ends it;
- * NULL clears it. No rank exits before all those functions have returned, or boot_exit_timeout has
- * passed. Other threads that call Weft meanwhile never return, and `fn` must not communicate.
+ * Sets the one callback for weft_exit, whether this rank or another calls that; NULL clears it. It
+ * runs once, on a thread that is inside Weft, and stdio is flushed before and after it. No rank
+ * exits until every rank's has returned, or boot_exit_timeout has passed. It must not communicate
+ * or make progress. Other threads go on running, but their calls into Weft may never return.
  */
-typedef void weft_exit_fn(weft_t *w, void *user);
 WEFT_API weft_status_t weft_on_exit(weft_t *w, weft_exit_fn *fn, void *user);
 
 /*

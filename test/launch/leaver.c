@@ -9,7 +9,7 @@
  *   H  in a handler, for a message from `a`        f  is in weft_finalize
  *   M  in an rml callback                          a  sends to every H without end
  *   T  in a thread, while main waits               c  computes
- *   I  while a thread reads standard input         p  computes beside a progress thread
+ *   I  while a thread has locked a stream          p  computes beside a progress thread
  *   K  while a thread is stuck in a handler        s  is stopped
  *   P  having purged every other rank              d  is dead
  *   L  in its loss callback                        x  drops rank 0, and waits
@@ -106,9 +106,9 @@ static void *exit_in_thread(void *user)
     weft_exit(w, code);
 }
 
-static void *read_input(void *user)
+static void *hold_stream(void *user)
 {
-    flockfile(stdin);
+    flockfile(stderr);
     stuck = true;
     compute();
     return user;
@@ -159,7 +159,7 @@ static _Noreturn void call(char role)
         start_thread(exit_in_thread);
         wait_for_ever();
     case 'I':
-        start_thread(read_input);
+        start_thread(hold_stream);
         await_stuck();
         break;
     case 'K':

@@ -74,11 +74,12 @@ START_TEST(a_profiler_sees_the_calls_of_overloads_and_no_others)
 END_TEST
 
 /*
- * PE 0 ends the job, PE 1 waits, PE 2 has returned from main, and a PE 3 reads memory
- * that a destructor frees. The last handler to be registered waits for what never comes.
+ * PE 0 ends the job, PE 1 waits, PE 2 has returned from main, PE 3 reads memory that a destructor
+ * frees, and PE 4 reads input that never comes. The last handler to be registered waits for ever.
  */
 static const char ending_program[] =
     "#include <shmem.h>\n"
+    "#include <cstdio>\n"
     "#include <cstdlib>\n"
     "#include <fstream>\n"
     "#include <iostream>\n"
@@ -100,6 +101,11 @@ static const char ending_program[] =
     "    file.open(\"file.\" + std::to_string(me));\n"
     "    file << \"written\\n\";\n"
     "    std::cout << \"printed\\n\";\n"
+    "    std::fputs(\"buffered\\n\", std::fopen((\"log.\" + std::to_string(me)).c_str(), \"w\"));\n"
+    "    if (me != 2) on_exit([](int status, void *) { file << status << '\\n'; }, nullptr);\n"
+    "    int ends[2];\n"
+    "    if (me == 4 && (pipe(ends) || dup2(ends[0], 0))) return 1;\n"
+    "    if (me == 4) flockfile(stdin);\n"
     "    if (me != 2) {\n"
     "        std::atexit([] { std::exit(9); });\n"
     "        std::atexit([] { shmem_global_exit(9); });\n"
@@ -113,18 +119,21 @@ static const char ending_program[] =
     "    }\n"
     "    if (me == 1) shmem_long_wait_until(&never, SHMEM_CMP_NE, 0);\n"
     "    while (me == 3) usleep(1000 + bytes[5000]);\n"
+    "    if (me == 4) std::getchar();\n"
     "}\n";
 
 START_TEST(a_global_exit_runs_destructors_and_flushes_streams)
 {
     write_file("end.cc", ending_program);
     assert_status(run("weft-oshc++" STRICT "end.cc -o end"), 0);
-    for (int pes = 3; pes <= 4; pes++) {
-        struct result r = run(RUN "--mca boot_exit_timeout 100s --mca conduit %s -n %d ./end",
-                              pes == 3 ? "shm" : "tcp", pes);
+    for (int tcp = 0; tcp <= 1; tcp++) {
+        struct result r =
+            run(RUN "--mca boot_exit_timeout 20s --mca conduit %s -n 5 ./end", tcp ? "tcp" : "shm");
         assert_status(r, 7);
-        assert_lines(r, "printed\n", pes);
-        assert_lines(run("cat file.* && rm file.*"), "written\ntidy\n", pes);
+        assert_lines(r, "printed\n", 5);
+        assert_lines(run("cat log.*"), "buffered\n", 5);
+        assert_lines(run("cat file.[0134]"), "written\n7\ntidy\n", 4);
+        assert_lines(run("cat file.2 && rm file.* log.*"), "written\ntidy\n", 1);
         assert_has(r.err, "PE 1: shmem_long_wait_until: an exit handler is cut short");
     }
 }

@@ -48,9 +48,12 @@ START_TEST(active_sets_outlast_the_endpoints)
 }
 END_TEST
 
-START_TEST(a_thread_starts_only_where_it_is_needed)
+START_TEST(a_pe_has_one_thread_besides_its_own)
 {
-    assert_lines(run(RUN "-n 2" PROGRAM "threads"), "threads 1, static data mapped", 2);
+    assert_lines(run(PROGRAM "threads"), "threads 1, static data mapped", 1);
+    struct result r = run("SHMEM_DEBUG=1 " RUN "-n 2" PROGRAM "threads");
+    assert_lines(r, "threads 2, static data mapped", 2);
+    assert_lacks(r.err, "progress thread");
     assert_lines(run(TCP RUN "-n 2" PROGRAM "threads"), "threads 2, static data unmapped", 2);
     if (can_run(HAS_MPIRUN))
         assert_lines(run(MPIRUN "-n 2" PROGRAM "threads"), "static data mapped", 2);
@@ -118,12 +121,26 @@ START_TEST(a_wrong_program_is_told)
 }
 END_TEST
 
-START_TEST(a_global_exit_keeps_the_lines_of_a_pe_that_computes)
+static const struct {
+    const char *launch;
+    const char *life;
+    int status;
+} ends[] = {
+    {"CODE=7 ", "global-exit", 7},
+    {"CODE=0 SHMEM_WORKERS=2 ", "global-exit", 0},
+    {"CODE=0 " TCP, "global-exit", 0},
+    {"", "err", 1},
+};
+
+START_TEST(a_global_exit_keeps_the_output_of_a_pe_that_computes)
 {
-    struct result r = run("%s" RUN "-n 3 --mca boot_exit_timeout 100ms" PROGRAM "global-exit",
-                          _i ? TCP "CODE=0 " : "CODE=7 ");
-    assert_status(r, _i ? 0 : 7);
+    struct result r = run("%s" RUN "-n 3 --mca boot_exit_timeout 20s" PROGRAM "%s", ends[_i].launch,
+                          ends[_i].life);
+    assert_status(r, ends[_i].status);
     assert_lines(r, "printed\n", 3);
+    char unfinished[32];
+    snprintf(unfinished, sizeof unfinished, "(status %d)", ends[_i].status);
+    assert_lines(r, unfinished, 3);
 }
 END_TEST
 
@@ -132,6 +149,7 @@ START_TEST(a_pe_that_fails_ends_the_job)
     struct result r = run("CODE=5 " RUN "-n 2" PROGRAM "exit");
     assert_status(r, 5);
     assert_has(r.err, "PE 0: exit: its status is 5");
+    assert_lines(r, "(status 5)", 2);
 }
 END_TEST
 
@@ -155,12 +173,13 @@ Suite *test_suite(void)
     tcase = test_case(suite, "lives");
     tcase_add_loop_test(tcase, a_right_program_is_never_stopped, 0, COUNT(lives));
     tcase_add_test(tcase, active_sets_outlast_the_endpoints);
-    tcase_add_test(tcase, a_thread_starts_only_where_it_is_needed);
+    tcase_add_test(tcase, a_pe_has_one_thread_besides_its_own);
     tcase_add_test(tcase, an_allocation_fails_on_all_or_none);
     tcase_add_test(tcase, the_variables_are_read);
     tcase = test_case(suite, "endings");
     tcase_add_loop_test(tcase, a_wrong_program_is_told, 0, COUNT(mistakes));
-    tcase_add_loop_test(tcase, a_global_exit_keeps_the_lines_of_a_pe_that_computes, 0, 2);
+    tcase_add_loop_test(tcase, a_global_exit_keeps_the_output_of_a_pe_that_computes, 0,
+                        COUNT(ends));
     tcase_add_test(tcase, a_pe_that_fails_ends_the_job);
     tcase_add_loop_test(tcase, a_dead_pe_ends_the_job, 0, COUNT(deaths));
     return suite;

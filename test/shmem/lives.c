@@ -139,20 +139,30 @@ static void run_short(void)
     puts("passed");
 }
 
+static void print_status(int status, void *user)
+{
+    (void)user;
+    printf("(status %d)", status);
+}
+
 /* PE 0 ends in the named way, PE 1 waits in a barrier, and the others compute. */
 static bool end_early(const char *how)
 {
     bool exits = strcmp(how, "exit") == 0;
     bool dies = strcmp(how, "die") == 0;
-    if (!exits && !dies && strcmp(how, "global-exit") != 0)
+    bool errs = strcmp(how, "err") == 0;
+    if (!exits && !dies && !errs && strcmp(how, "global-exit") != 0)
         return false;
     const char *code = getenv("CODE");
     puts("before");
     begin();
     puts("printed");
+    MUST(on_exit(print_status, NULL) == 0);
     shmem_barrier_all();
     if (me == 0 && dies)
         raise(SIGKILL);
+    if (me == 0 && errs)
+        shmem_p(&word, 1, pes);
     if (me == 0)
         (exits ? exit : shmem_global_exit)(code ? (int)strtol(code, NULL, 10) : 0);
     if (me == 1)
