@@ -10,16 +10,18 @@ static struct stencil cut(const weft_dss_ops_t *ops, const weft_dss_mode_t *mode
                           const weft_dss_shape_t *shape)
 {
     struct stencil made = none;
-    uint8_t head[WEFT_DSS_MAX_FIXED_HEAD];
-    size_t size = ops->fixed_head ? ops->fixed_head(mode, shape, head) : 0;
-    if (!size || size > sizeof head)
+    weft_dss_layout_t layout = {0};
+    if (!ops->layout || !ops->layout(mode, shape, &layout) || layout.head_size > sizeof layout.head)
         return made;
-    memcpy(&made.head, head, size);
+    size_t size = layout.head_size;
+    memcpy(&made.head, layout.head, size);
     memset(&made.mask, UINT8_MAX, size);
     made.head_size = size;
     made.width = shape->form == WEFT_FORM_STRING ? 1 : (uint8_t)shape->size;
-    made.span = MAX(size + made.width, sizeof head);
+    made.span = MAX(size + made.width, sizeof made.head);
     made.max_byte = shape->form == WEFT_FORM_BOOL ? 1 : UINT8_MAX;
+    made.length_base = layout.length_base;
+    made.max_length = MIN(layout.max_length, UINT8_MAX - made.length_base);
     return made;
 }
 

@@ -1,7 +1,7 @@
 /*
- * Packing and unpacking one value without a call into the encoding. Where the encoding has a fixed
- * head for the type, the item is that head and then a big-endian number. For a string, that number
- * is its length plus 1, and its bytes follow.
+ * Packing and unpacking one value without a call into the encoding. A stencil is made from the
+ * encoding's weft_dss_layout_t: an item is a head and then a big-endian number. For a string, that
+ * number gives its length, and its bytes follow.
  */
 #ifndef DSS_STENCIL_H
 #define DSS_STENCIL_H
@@ -14,19 +14,20 @@
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 
 #define BUILTIN_TYPES (WEFT_TYPE_ULONG + 1)
-#define STENCIL_MAX_STRING 253
 
 struct stencil {
     /* The size of head and number, but at least sizeof(head). SIZE_MAX if there is no stencil. */
     size_t span;
     size_t head_size;
+    size_t length_base;
+    size_t max_length;
     uint32_t head; /* its bytes as they lie in memory, and then zeros */
     uint32_t mask; /* has the bits of those bytes */
     uint8_t width;
     uint8_t max_byte; /* the largest valid number, if the width is 1 */
 };
 
-_Static_assert(sizeof(uint32_t) == WEFT_DSS_MAX_FIXED_HEAD, "a head moves as one word");
+_Static_assert(sizeof(uint32_t) == WEFT_DSS_MAX_LAYOUT_HEAD, "a head moves as one word");
 
 /* For one mode of one encoding. */
 struct stencils {
@@ -34,7 +35,7 @@ struct stencils {
     struct stencil string;
 };
 
-/* Asks an encoding for its heads. */
+/* Asks an encoding for its layouts. */
 void stencils_cut(struct stencils *stencils, const weft_dss_ops_t *ops,
                   const weft_dss_mode_t *mode);
 
@@ -108,12 +109,12 @@ static inline uint8_t *stencil_put_string(const struct stencil *stencil, weft_ds
 {
     uint8_t *at = out->at;
     size_t room = (size_t)(out->end - at);
-    if (!LIKELY(length <= STENCIL_MAX_STRING) || !LIKELY(length < room) ||
+    if (!LIKELY(length <= stencil->max_length) || !LIKELY(length < room) ||
         !LIKELY(stencil->span <= room - length))
         return NULL;
     uint8_t *bytes = at + stencil->head_size + 1;
     memcpy(at, &stencil->head, sizeof stencil->head);
-    bytes[-1] = (uint8_t)(length + 1);
+    bytes[-1] = (uint8_t)(length + stencil->length_base);
     out->at = bytes + length;
     return bytes;
 }
@@ -125,8 +126,8 @@ static inline bool stencil_find_string(const struct stencil *stencil, const weft
     if (!stencil_matches(stencil, in))
         return false;
     const uint8_t *bytes = in->at + stencil->head_size + 1;
-    *view = (weft_view_t){bytes, (size_t)bytes[-1] - 1};
-    return LIKELY(view->size <= STENCIL_MAX_STRING) &&
+    *view = (weft_view_t){bytes, bytes[-1] - stencil->length_base};
+    return LIKELY(view->size <= stencil->max_length) &&
            LIKELY(view->size <= (size_t)(in->end - bytes));
 }
 

@@ -82,6 +82,29 @@ START_TEST(an_encoding_with_shortcuts_conforms)
 }
 END_TEST
 
+/* The template's lengths take one byte only up to 126, which is less than portable's do. */
+static const char layout[] =
+    "static bool layout(const weft_dss_mode_t *mode, const weft_dss_shape_t *shape,\n"
+    "                   weft_dss_layout_t *it) {\n"
+    "    if (mode->described)\n"
+    "        it->head[it->head_size++] = (uint8_t)shape->type;\n"
+    "    it->head[it->head_size++] = 1;\n"
+    "    it->length_base = BASE;\n"
+    "    it->max_length = 126;\n"
+    "    return shape->form == WEFT_FORM_STRING;\n"
+    "}\n"
+    "static const weft_dss_ops_t ops = {.layout = layout,\n";
+
+START_TEST(a_layout_conforms_only_if_it_is_the_encodings)
+{
+    bool right = _i == 1;
+    write_file("layout", layout);
+    assert_status(run("sed -i s/BASE/%d/ layout", _i), 0);
+    assert_status(check_new_component("/^static const weft_dss_ops_t ops/{r layout\nd}"),
+                  right ? 0 : 2);
+}
+END_TEST
+
 START_TEST(the_suite_catches_a_faulty_encoding)
 {
     static const char *const faults[][2] = {
@@ -100,5 +123,6 @@ void add_component_tests(TCase *tcase, bool msgpack)
     tcase_add_loop_test(tcase, each_encoding_serves_the_benchmarks, 0, msgpack ? 2 : 1);
     tcase_add_test(tcase, the_template_conforms);
     tcase_add_test(tcase, an_encoding_with_shortcuts_conforms);
+    tcase_add_loop_test(tcase, a_layout_conforms_only_if_it_is_the_encodings, 0, 2);
     tcase_add_loop_test(tcase, the_suite_catches_a_faulty_encoding, 0, 2);
 }

@@ -235,10 +235,13 @@ static weft_status_t get_group(weft_dss_reader_t *in, uint32_t *items)
     return get_word(in, items, GROUP_SIZE);
 }
 
-static size_t fixed_head(const weft_dss_mode_t *mode, const weft_dss_shape_t *shape,
-                         uint8_t head[WEFT_DSS_MAX_FIXED_HEAD])
+static bool describe_layout(const weft_dss_mode_t *mode, const weft_dss_shape_t *shape,
+                            weft_dss_layout_t *layout)
 {
-    return (size_t)(put_head(head, mode, shape, 1) - head);
+    layout->head_size = (uint8_t)(put_head(layout->head, mode, shape, 1) - layout->head);
+    layout->length_base = 1; /* 0 stands for a NULL string */
+    layout->max_length = WIDE_NUMBER - 1 - layout->length_base;
+    return true;
 }
 
 static weft_status_t open_portable(weft_component_t *component, void **state)
@@ -264,7 +267,7 @@ static const weft_dss_ops_t ops = {
     .get_values = get_values,
     .get_view = get_view,
     .get_group = get_group,
-    .fixed_head = fixed_head,
+    .layout = describe_layout,
 };
 
 static const weft_param_t params[] = {

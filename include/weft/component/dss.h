@@ -21,7 +21,6 @@
 WEFT_BEGIN_DECLS
 
 #define WEFT_DSS_VERSION 1
-#define WEFT_DSS_MAX_FIXED_HEAD 4 /* bytes */
 
 typedef enum weft_dss_form {
     /* Plain values, which move as arrays. */
@@ -66,6 +65,20 @@ typedef struct weft_dss_reader {
     weft_dss_mode_t mode;
 } weft_dss_reader_t;
 
+#define WEFT_DSS_MAX_LAYOUT_HEAD 4
+
+/*
+ * How an encoding writes an item of one value: the bytes of `head`, and then the value. A number or
+ * a bool has the shape's size, and is big-endian. A string is one byte, its length plus
+ * `length_base`, and then its characters.
+ */
+typedef struct weft_dss_layout {
+    uint8_t head[WEFT_DSS_MAX_LAYOUT_HEAD];
+    uint8_t head_size;
+    uint8_t length_base;
+    uint8_t max_length; /* longer strings, and NULL ones, are left to the other operations */
+} weft_dss_layout_t;
+
 /* Open, close and the shortcuts are optional. Every value takes at least one byte. */
 typedef struct weft_dss_ops {
     size_t struct_size;
@@ -108,13 +121,13 @@ typedef struct weft_dss_ops {
     bool (*get_one)(weft_dss_reader_t *in, const weft_dss_shape_t *shape, void *value);
 
     /*
-     * A shortcut that saves even those calls. If every item of one such value, in every version, is
-     * the same few bytes and then the value, this writes those bytes and returns their number.
-     * Otherwise it returns 0. The framework asks once, and then moves such items itself: a number
-     * or bool as big-endian, and a string of up to 253 bytes after a byte with its length plus 1.
+     * A shortcut with no call for each item. The framework asks beforehand about each built-in
+     * number, bool and string, in each mode. If every version of the format writes single values of
+     * that shape in a way that *layout can describe, fill that in and return true. It arrives
+     * zeroed. The framework then writes such items itself, and reads those that match.
      */
-    size_t (*fixed_head)(const weft_dss_mode_t *mode, const weft_dss_shape_t *shape,
-                         uint8_t head[WEFT_DSS_MAX_FIXED_HEAD]);
+    bool (*layout)(const weft_dss_mode_t *mode, const weft_dss_shape_t *shape,
+                   weft_dss_layout_t *layout);
 } weft_dss_ops_t;
 
 /* Makes room for `size` bytes at out->at, which may move. Values being packed stay valid. */
