@@ -46,7 +46,7 @@ static pid_t parent_of(pid_t pid)
 }
 
 /* Whatever stands between the launcher and a rank has the variables that the launcher has set. */
-int weft_launcher_pid(void)
+pid_t weft_launcher_pid(void)
 {
     const char *name = getenv("PMIX_NAMESPACE") ? "PMIX_NAMESPACE" : "PMI_RANK";
     const char *value = getenv(name);

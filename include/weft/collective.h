@@ -103,7 +103,7 @@ typedef enum weft_reduce {
 typedef void weft_reduce_fn(void *dst, const void *first, const void *second, size_t count,
                             void *user);
 
-#define WEFT_MAX_ELEMENT 8192
+#define WEFT_MAX_ELEMENT 8192 /* the largest `size` for weft_reduce_define */
 
 /* Without this flag, `first` is always from earlier members than `second`. */
 #define WEFT_COMMUTATIVE 0x1U

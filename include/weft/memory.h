@@ -120,10 +120,10 @@ WEFT_API weft_status_t weft_segment_map(weft_ep_t *ep, int rank, size_t offset, 
  * weft_fence. One that leaves its segment or region fails with WEFT_ERR_RANGE and moves nothing.
  * Past conduit_transfers in flight, a call waits first, or returns WEFT_ERR_AGAIN in a callback.
  *
- * They take every flag of <weft/endpoint.h>. WEFT_TRY needs WEFT_IMPLICIT or a handle. In a
- * callback a call needs one of those two as well, unless the memory is mapped in this process and
- * no fence holds the call back. With WEFT_REUSE, a put that must wait is copied; or, if it is large
- * and the call may wait, it is complete on return.
+ * Flags: WEFT_IMPLICIT, WEFT_MORE, WEFT_REUSE, WEFT_LAZY; and WEFT_TRY, which needs WEFT_IMPLICIT
+ * or a handle. In a callback a call needs one of those two as well, unless the memory is mapped in
+ * this process and no fence holds the call back. With WEFT_REUSE, a put that must wait is copied;
+ * or, if it is large and the call may wait, it is complete on return.
  */
 WEFT_API weft_status_t weft_put(weft_ep_t *ep, int rank, size_t offset, const void *src,
                                 size_t size, unsigned flags, weft_op_t **op);
@@ -144,7 +144,7 @@ typedef struct weft_stride {
  * those of the first block. `strides` is not kept, and its first dimension varies fastest. Blocks
  * may overlap at the source. If they do at the destination, it is WEFT_ERR_ARGUMENT; and if the
  * shape's size or extent overflows, WEFT_ERR_RANGE. Dimensions that interleave too finely to be
- * checked in 2^26 steps are WEFT_ERR_LIMIT. Nothing is moved in any of these cases.
+ * checked quickly are WEFT_ERR_LIMIT. Nothing is moved in any of these cases.
  */
 WEFT_API weft_status_t weft_put_strided(weft_ep_t *ep, int rank, size_t offset, const void *src,
                                         size_t block, const weft_stride_t *strides,

@@ -81,8 +81,9 @@ WEFT_API weft_status_t weft_rml_send(weft_t *w, weft_name_t to, uint32_t tag,
  * If there is no memory to hand a message over, `fn` gets WEFT_ERR_NO_MEMORY, and the message stays
  * for the next receive. A persistent receive then tries again.
  *
- * If the sender is held back, and rml_awaited_size leaves no room to reach its later messages, `fn`
- * gets WEFT_ERR_LIMIT with that sender as `peer`. Nothing is lost, and a persistent receive stays.
+ * A sender's next match may lie behind more unreceived messages than rml_awaited_size lets this
+ * process keep. After a delay, `fn` then gets WEFT_ERR_LIMIT with that sender as `peer`, and no
+ * message is lost. That ends a receive unless it is persistent. To go on, receive those messages.
  */
 WEFT_API weft_status_t weft_rml_recv(weft_t *w, weft_name_t from, uint32_t tag, unsigned flags,
                                      weft_rml_fn *fn, void *user);

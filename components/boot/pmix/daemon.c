@@ -16,7 +16,7 @@ static pthread_key_t key;
 static atomic_bool guarding;
 
 /* The state in /proc is that of the process's main thread. */
-static bool is_awake(int pid)
+static bool is_awake(pid_t pid)
 {
     char text[128];
     snprintf(text, sizeof text, "/proc/%d/stat", pid);
@@ -32,7 +32,7 @@ static bool is_awake(int pid)
 static void await_daemon(void *unused)
 {
     (void)unused;
-    int pid = weft_launcher_pid();
+    pid_t pid = weft_launcher_pid();
     for (int ms = 0; ms < DAEMON_WAIT_MS && is_awake(pid); ms++)
         poll(NULL, 0, 1);
 }

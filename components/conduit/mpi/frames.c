@@ -60,17 +60,6 @@ static bool reap(struct mpi *mpi)
     return count > 0;
 }
 
-/* Most parts are a word or two, for which a call of memcpy costs more than the copy. */
-static inline void copy_part(char *to, const char *from, size_t size)
-{
-    if (size - 8 <= 8) {
-        memcpy(to, from, 8);
-        memcpy(to + size - 8, from + size - 8, 8);
-    } else if (size) {
-        memcpy(to, from, size);
-    }
-}
-
 weft_status_t frame_send(void *link, uint64_t header, const void *head, size_t head_size,
                          const void *body, size_t body_size)
 {
@@ -87,8 +76,8 @@ weft_status_t frame_send(void *link, uint64_t header, const void *head, size_t h
     size_t size = head_size + body_size;
     uint64_t word = header | (uint64_t)(size < SIZE_UNSAID ? size : SIZE_UNSAID) << SIZE_SHIFT;
     memcpy(send->buffer, &(uint64_t){htole64(word)}, HEADER_SIZE);
-    copy_part(send->buffer + HEADER_SIZE, head, head_size);
-    copy_part(send->buffer + HEADER_SIZE + head_size, body, body_size);
+    weft_frame_copy(send->buffer + HEADER_SIZE, head, head_size);
+    weft_frame_copy(send->buffer + HEADER_SIZE + head_size, body, body_size);
     MPI_Request *request = &mpi->requests[mpi->busy];
     int error = (size > mpi->config->sync_threshold ? MPI_Issend : MPI_Isend)(
         send->buffer, (int)(HEADER_SIZE + size), MPI_BYTE, peer->rank, mpi->frame_tag, mpi->comm,

@@ -122,7 +122,7 @@ static weft_status_t get_address(void *self, weft_conduit_address_t *address)
 {
     const struct shm *shm = self;
     address->reach = shm->reach;
-    address->flags = WEFT_CONDUIT_LOCAL | WEFT_CONDUIT_REOPENS;
+    address->flags = WEFT_CONDUIT_ONE_HOST | WEFT_CONDUIT_REOPENS;
     address->bytes = &shm->address;
     address->size = sizeof shm->address;
     return WEFT_OK;

@@ -5,33 +5,10 @@
 #include <string.h>
 #include <sys/param.h>
 
-#define MAX_QUICK 64                     /* the largest frame that copy_small can copy */
+#define MAX_QUICK 64                     /* weft_frame_copy makes no call up to this size */
 #define QUICK_REACH (3 * (uint64_t)LINE) /* covers such a record, its padding and the next word */
 #define MARGIN (OVERHANG + LINE)         /* cleared in advance if free; enough for any record */
 #define CLEARED_AT_ONCE 512              /* bytes; many more stores would delay the next send */
-
-/* A call to memcpy would cost as much as the rest of a small send. */
-static inline void copy_small(uint8_t *to, const uint8_t *from, size_t size)
-{
-    if (size >= 16) {
-        memcpy(to, from, 16);
-        if (size > 32) {
-            memcpy(to + 16, from + 16, 16);
-            memcpy(to + size - 32, from + size - 32, 16);
-        }
-        memcpy(to + size - 16, from + size - 16, 16);
-    } else if (size > 8) {
-        memcpy(to, from, 8);
-        memcpy(to + size - 8, from + size - 8, 8);
-    } else if (LIKELY(size >= 4)) {
-        memcpy(to, from, 4);
-        memcpy(to + size - 4, from + size - 4, 4);
-    } else if (size) {
-        to[0] = from[0];
-        to[size / 2] = from[size / 2];
-        to[size - 1] = from[size - 1];
-    }
-}
 
 OUT_OF_LINE static weft_status_t wake_receiver(const struct outlet *out)
 {
@@ -205,8 +182,10 @@ ALWAYS_INLINE weft_status_t send_quickly(struct outlet *out, uint64_t header, co
     size_t size = head_size + body_size;
     struct record *record = (struct record *)(out->lap + (uintptr_t)cursor->passed);
     uint64_t after = cursor_after(cursor, size);
-    copy_small(record->frame, head, head_size);
-    copy_small(record->frame + head_size, body, body_size);
+    if (head_size > MAX_QUICK || body_size > MAX_QUICK)
+        __builtin_unreachable(); /* so that no registers are saved for a call of memcpy */
+    weft_frame_copy(record->frame, head, head_size);
+    weft_frame_copy(record->frame + head_size, body, body_size);
     return publish(out, record, header, size + 1, after);
 }
 

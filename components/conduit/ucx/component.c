@@ -180,7 +180,7 @@ static weft_status_t ucx_address(void *self, weft_conduit_address_t *address)
     address->bytes = &ucx->address;
     address->size = ucx->address_size;
     address->flags = WEFT_CONDUIT_BLIND | WEFT_CONDUIT_REOPENS;
-    address->flags |= ucx->local ? WEFT_CONDUIT_LOCAL : WEFT_CONDUIT_UNSURE;
+    address->flags |= ucx->local ? WEFT_CONDUIT_ONE_HOST : WEFT_CONDUIT_UNSURE;
     /* An emulated put is a message with an address, to which UCX writes without checking a key. */
     if (ucx->emulated)
         address->flags |= WEFT_CONDUIT_LATE_PUTS;

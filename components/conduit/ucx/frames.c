@@ -57,21 +57,10 @@ static void finish_packing(void *state)
     (void)state;
 }
 
-/* Most parts are a word or two, for which a call of memcpy costs more than the copy. */
-static inline void copy_part(char *to, const char *from, size_t size)
-{
-    if (size - 8 <= 8) {
-        memcpy(to, from, 8);
-        memcpy(to + size - 8, from + size - 8, 8);
-    } else if (size) {
-        memcpy(to, from, size);
-    }
-}
-
 static inline void join(char *to, struct part head, struct part body)
 {
-    copy_part(to, head.bytes, head.size);
-    copy_part(to + head.size, body.bytes, body.size);
+    weft_frame_copy(to, head.bytes, head.size);
+    weft_frame_copy(to + head.size, body.bytes, body.size);
 }
 
 static void copy_to_chunk(struct op *op)
@@ -283,7 +272,7 @@ static ucs_status_t on_message(void *user, const void *header, size_t header_siz
         return UCS_OK;
     }
     if ((uintptr_t)data % sizeof(uint64_t)) {
-        copy_part(ucx->aligned, data, size);
+        weft_frame_copy(ucx->aligned, data, size);
         data = ucx->aligned;
     }
     deliver(ucx, &prefix, data, size);

@@ -1,4 +1,4 @@
-/* The mapping of segments, for a conduit with WEFT_CONDUIT_LOCAL. */
+/* The mapping of segments, for a conduit with WEFT_CONDUIT_ONE_HOST. */
 #ifndef FRAMEWORK_CONDUIT_TRANSPORT_LOCAL_H
 #define FRAMEWORK_CONDUIT_TRANSPORT_LOCAL_H
 

@@ -38,7 +38,7 @@ static weft_status_t learn_address(struct transport *transport)
          address->size > WEFT_CONDUIT_MAX_ADDRESS || address->key_size > WEFT_CONDUIT_MAX_KEY))
         return WEFT_FAIL(WEFT_ERR_COMPONENT, "its address has no reach key, or is too large");
     transport->exposer = transport->self;
-    if (address->flags & WEFT_CONDUIT_LOCAL)
+    if (address->flags & WEFT_CONDUIT_ONE_HOST)
         local_take_over(transport);
     return status;
 }

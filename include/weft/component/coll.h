@@ -153,6 +153,8 @@ WEFT_API void weft_plan_standard(const weft_plan_t *plan, weft_coll_aim_t aim, i
 /*
  * Adds the steps of a part of the call, such as a reduction within one island. `part` is a changed
  * copy of a plan. The components are asked to plan it, this one too. It ends with a wait.
+ *
+ * In any copy of a plan, set struct_size to the copy's sizeof, as a later Weft's plans are larger.
  */
 WEFT_API void weft_plan_delegate(const weft_plan_t *part);
 

@@ -15,6 +15,8 @@
 
 #include <weft/component/job.h>
 
+#include <string.h>
+
 WEFT_BEGIN_DECLS
 
 #define WEFT_CONDUIT_VERSION 1
@@ -63,7 +65,7 @@ typedef struct weft_conduit {
  * too. A pair that has one holds its traffic until a frame has been there and back. If `connect` or
  * `send` fails before that, or either end calls weft_conduit_lost, both ends disconnect and fall
  * back. The framework sets no timer, so report a missing path within peer_timeout_ns. The flag is
- * ignored in a conduit that has `map` or WEFT_CONDUIT_LOCAL.
+ * ignored in a conduit that has `map` or WEFT_CONDUIT_ONE_HOST.
  */
 #define WEFT_CONDUIT_UNSURE 0x4U
 /*
@@ -72,10 +74,11 @@ typedef struct weft_conduit {
  */
 #define WEFT_CONDUIT_LATE_PUTS 0x8U
 /*
- * Ranks with equal reach keys are one user's, on one host. Weft then has them map each other's
- * segments, and calls none of this instance's operations for remote memory.
+ * Ranks with equal reach keys run on one host, as one user. Weft then maps their segments and
+ * regions itself, and uses frames where it cannot. It ignores `key_size`, and never calls `expose`,
+ * `expose_private`, `conceal`, `map`, `unmap`, `put`, `get` or `forget`.
  */
-#define WEFT_CONDUIT_LOCAL 0x10U
+#define WEFT_CONDUIT_ONE_HOST 0x10U
 
 /*
  * The framework passes this zeroed, but for struct_size. What it points to must stay valid until
@@ -99,7 +102,10 @@ typedef struct weft_conduit_link {
     size_t max_frame;    /* the most that `send` is to be given, head and body together */
     size_t max_transfer; /* bytes in one put or get; 0 if there is no bound */
     size_t min_borrow; /* the least body that `send_borrowed` is given; 0 if it is not to be used */
-    /* A put or get of fewer bytes goes in frames. A larger one's last piece may have fewer. */
+    /*
+     * Transfers of fewer bytes go in frames, and not by `put` or `get`; 0 if there is no bound. It
+     * is only for speed: those must take any size, as the last piece of a transfer may be smaller.
+     */
     size_t min_transfer;
 } weft_conduit_link_t;
 
@@ -276,6 +282,36 @@ WEFT_API void weft_conduit_lost(weft_conduit_t *conduit, int rank, const char *r
 WEFT_API weft_status_t weft_shared_memory_create(const char *name, size_t size, int *fd,
                                                  void **base);
 WEFT_API weft_status_t weft_shared_memory_map(int fd, size_t size, void **base);
+
+/*
+ * As memcpy, for a part of a frame; the pointers may be NULL if `size` is 0. Most parts are a few
+ * words, which cost less to copy than a call does. So it makes none for up to 64 bytes.
+ */
+static inline void weft_frame_copy(void *dst, const void *src, size_t size)
+{
+    uint8_t *to = (uint8_t *)dst;
+    const uint8_t *from = (const uint8_t *)src;
+    if (size > 64) {
+        memcpy(to, from, size);
+    } else if (size >= 16) {
+        memcpy(to, from, 16);
+        if (size > 32) {
+            memcpy(to + 16, from + 16, 16);
+            memcpy(to + size - 32, from + size - 32, 16);
+        }
+        memcpy(to + size - 16, from + size - 16, 16);
+    } else if (size > 8) {
+        memcpy(to, from, 8);
+        memcpy(to + size - 8, from + size - 8, 8);
+    } else if (__builtin_expect(size >= 4, 1)) {
+        memcpy(to, from, 4);
+        memcpy(to + size - 4, from + size - 4, 4);
+    } else if (size) {
+        to[0] = from[0];
+        to[size / 2] = from[size / 2];
+        to[size - 1] = from[size - 1];
+    }
+}
 
 WEFT_END_DECLS
 

@@ -6,6 +6,8 @@
 #include <weft/context.h>
 #include <weft/mca.h>
 
+#include <sys/types.h>
+
 WEFT_BEGIN_DECLS
 
 #define WEFT_HOST_ID_SIZE 16
@@ -44,10 +46,11 @@ WEFT_API weft_mca_t *weft_mca(const weft_t *w);
 WEFT_API bool weft_exiting(void);
 
 /*
- * The process id of the launcher, or of its daemon on this host: the nearest ancestor that is no
- * part of the job. 0 if there is none, or it cannot be seen.
+ * The process id of the PMIx or PMI-1 launcher that started this rank, or of its daemon on this
+ * host. A script or debugger between the two is passed over. 0 if there is no such launcher, or it
+ * cannot be seen. Any thread may call it, with or without a context. Each call reads /proc.
  */
-WEFT_API int weft_launcher_pid(void);
+WEFT_API pid_t weft_launcher_pid(void);
 
 /* Weft's frameworks, ended by NULL: for tools that make a base without joining a job. */
 WEFT_API const weft_framework_desc_t *const *weft_frameworks(void);

@@ -17,6 +17,7 @@ typedef struct weft_order {
     int rank;
     weft_conduit_t *conduit;
     struct weft_early_frame *early;
+    uint64_t reserved[2];
 } weft_order_t;
 
 /* The numbers start from the job's id, so a stray frame of another job is unlikely to fit. */
