@@ -2,11 +2,7 @@
 #ifndef TEST_FABRIC_COMMANDS_H
 #define TEST_FABRIC_COMMANDS_H
 
-/* Each rank's libfabric would read the kernel's symbols twice, which is most of what it costs. */
-#define ISOLATED                                                                                   \
-    "$SOURCE/test/support/isolated " WITH("{ [ ! -e " SYMBOLS                                      \
-                                          " ] || mount --bind /dev/null " SYMBOLS "; }")
-#define SYMBOLS "/proc/kallsyms"
+#define ISOLATED "$SOURCE/test/support/isolated "
 #define HOSTS "$SOURCE/test/support/hosts "
 #define PICKY "LD_LIBRARY_PATH=$BUILD/test/fabric/.libs "
 #define RUN "weft-run --timeout 120 "

@@ -1,12 +1,15 @@
 check_PROGRAMS += test/faults/victim
 test_faults_victim_SOURCES = test/faults/victim.c test/faults/death.h
 test_faults_victim_LDADD = libweft.la
+test_faults_victim_LDFLAGS = -no-install
 check_PROGRAMS += test/faults/parting
 test_faults_parting_SOURCES = test/faults/parting.c
 test_faults_parting_LDADD = libweft.la
+test_faults_parting_LDFLAGS = -no-install
 check_PROGRAMS += test/faults/absentee
 test_faults_absentee_SOURCES = test/faults/absentee.c
 test_faults_absentee_LDADD = libweft.la
+test_faults_absentee_LDFLAGS = -no-install
 check_PROGRAMS += test/faults/sleeper
 test_faults_sleeper_LDADD = libweft.la
 test_faults_sleeper_LDFLAGS = -no-install

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -39,7 +40,10 @@ void pair_isolate(void)
     if (isolated)
         return;
     isolated = true;
-    ck_assert_int_eq(unshare(CLONE_NEWNET | (geteuid() ? CLONE_NEWUSER : 0)), 0);
+    ck_assert_int_eq(unshare(CLONE_NEWNET | CLONE_NEWNS | (geteuid() ? CLONE_NEWUSER : 0)), 0);
+    /* Each rank's libfabric would read the kernel's symbols twice. The mount is private. */
+    ck_assert_int_eq(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL), 0);
+    ck_assert(mount("/dev/null", "/proc/kallsyms", NULL, MS_BIND, NULL) == 0 || errno == ENOENT);
     int fd = socket(AF_INET, SOCK_DGRAM, 0);
     struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP};
     ck_assert_int_eq(ioctl(fd, SIOCSIFFLAGS, &loopback), 0);

@@ -169,7 +169,7 @@ static void set_environment(void)
             entry++;
     }
     char *path;
-    if (asprintf(&path, "%s/tools:%s", BUILD_DIR, getenv("PATH")) < 0)
+    if (asprintf(&path, "%s/test/bin:%s", BUILD_DIR, getenv("PATH")) < 0)
         abort();
     setenv("PATH", path, 1);
     free(path);
