@@ -36,7 +36,9 @@ noinst_LTLIBRARIES =
 check_PROGRAMS =
 check_LTLIBRARIES =
 check_DATA =
-TESTS =
+# A long test in a late folder starts first, so that the run does not end with it alone.
+FIRST_TESTS =
+TESTS = $(FIRST_TESTS)
 BUILT_SOURCES =
 CLEANFILES =
 CLEANFOLDERS =

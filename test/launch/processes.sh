@@ -16,7 +16,8 @@ mark() { # NAME [PID]
 }
 
 ready() { # COUNT
-    [ "$(find . -name 'pid.*' | wc -l)" -ge "$1" ]
+    set -- "$1" pid.*
+    [ -e "$2" ] && [ $# -gt "$1" ]
 }
 
 ended() { # FILE...

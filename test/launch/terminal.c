@@ -16,12 +16,14 @@ static void at_a_terminal(const char *script)
                          "await test -e pid.1 -a -e pid.daemon0 -a -e pid.daemon1\n"
                          "sh worker 0; exit");
     write_file("typist", script);
-    struct result r = run(
-        PROCESSES "job='weft-run -n 2 sh rank'; shown() { grep -q \"$1\" shown; };"
-                  "{ (. ./typist) && touch passed; printf 'kill -9 %%%%1\\nexit\\nexit\\n'; } | "
-                  "SHELL=/bin/sh env --default-signal script -qc "
-                  "'exec bash --norc --noediting -bi' /dev/null >shown;"
-                  "cat shown; test -e passed");
+    /* The input outlasts script, which at its end would wait 2 s for the shell to read it all. */
+    struct result r =
+        run(PROCESSES "job='weft-run -n 2 sh rank'; shown() { grep -q \"$1\" shown; };"
+                      "{ (. ./typist) && touch passed; printf 'kill -9 %%%%1\\nexit\\nexit\\n';"
+                      "  await test -e closed; } | "
+                      "{ SHELL=/bin/sh env --default-signal script -qc "
+                      "  'exec bash --norc --noediting -bi' /dev/null >shown; touch closed; };"
+                      "cat shown; test -e passed");
     assert_status(r, 0);
 }
 

@@ -1,7 +1,8 @@
 if HAVE_CHECK
 check_PROGRAMS += test/teams/test_teams test/teams/member test/teams/survivor
 check_PROGRAMS += test/teams/test_control test/teams/bystander test/teams/news
-TESTS += test/teams/test_teams test/teams/test_control
+TESTS += test/teams/test_teams
+FIRST_TESTS += test/teams/test_control
 endif
 
 test_teams_test_teams_SOURCES = test/teams/teams.c

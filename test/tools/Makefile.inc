@@ -5,7 +5,8 @@ if HAVE_CHECK
 check_PROGRAMS += test/tools/bench test/tools/conformance test/tools/starved
 check_LTLIBRARIES += test/tools/weft_conduit_faulty.la test/tools/weft_conduit_model.la \
 	test/tools/fenceless.la
-TESTS += test/tools/bench test/tools/conformance
+TESTS += test/tools/bench
+FIRST_TESTS += test/tools/conformance
 endif
 
 test_tools_bench_LDADD = $(TEST_LIBS) $(JANSSON_LIBS)
