@@ -16,6 +16,7 @@
 #define TIMEOUT_S 240
 #define EXIT_SKIP 77
 #define MAX_MESSAGE 65536
+#define SHOWN_AT_EACH_END 10000
 
 static char scratch[] = "/tmp/weft-test-XXXXXX";
 
@@ -102,10 +103,23 @@ uint64_t next_random(uint64_t *seed)
     return mixed ^ mixed >> 32;
 }
 
+/* The cause of a failure is often the last thing in a long output, so only the middle is cut. */
+static const char *abridge(const char *text)
+{
+    size_t length = strlen(text);
+    if (length <= (size_t)2 * SHOWN_AT_EACH_END)
+        return text;
+    char *both;
+    ck_assert_int_gt(asprintf(&both, "%.*s\n[...]\n%s", SHOWN_AT_EACH_END, text,
+                              text + length - SHOWN_AT_EACH_END),
+                     0);
+    return keep(both);
+}
+
 void assert_status_at(const char *file, int line, struct result result, int status)
 {
-    ck_assert_msg(result.status == status, "%s:%d: `%s` gave %d, not %d\n%.20000s%.20000s", file,
-                  line, result.command, result.status, status, result.out, result.err);
+    ck_assert_msg(result.status == status, "%s:%d: `%s` gave %d, not %d\n%s%s", file, line,
+                  result.command, result.status, status, abridge(result.out), abridge(result.err));
 }
 
 const char *output_at(const char *file, int line, struct result result)
@@ -116,8 +130,8 @@ const char *output_at(const char *file, int line, struct result result)
 
 void assert_has_at(const char *file, int line, const char *text, const char *part, bool wanted)
 {
-    ck_assert_msg((strstr(text, part) != NULL) == wanted, "%s:%d: \"%s\" is %s:\n%.20000s", file,
-                  line, part, wanted ? "missing from" : "unwanted in", text);
+    ck_assert_msg((strstr(text, part) != NULL) == wanted, "%s:%d: \"%s\" is %s:\n%s", file, line,
+                  part, wanted ? "missing from" : "unwanted in", abridge(text));
 }
 
 void skip(const char *reason)
@@ -192,6 +206,8 @@ int main(void)
         perror(scratch);
         return EXIT_FAILURE;
     }
+    /* Open MPI's launchers would share one folder in /tmp, which each removes when it is empty. */
+    setenv("TMPDIR", scratch, 1);
     check_set_max_msg_size(MAX_MESSAGE);
     SRunner *runner = srunner_create(suite);
     srunner_run_all(runner, CK_ENV);
