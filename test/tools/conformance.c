@@ -75,23 +75,6 @@ START_TEST(a_conduit_that_lets_transfers_overtake_fails)
 }
 END_TEST
 
-/* A lost frame may show only as a hang, so these wait side by side. */
-START_TEST(a_conduit_that_drops_frames_fails)
-{
-    assert_status(run("for class in request reply system data; do"
-                      "  (FAULT=\"drop $class\" " FAULTY "--case long-attached --light --timeout 5;"
-                      "   echo status $?) >$class 2>&1 & "
-                      "done; wait"),
-                  0);
-    for (int i = 0; i < COUNT(classes); i++) {
-        const char *said = output_of("cat %s", classes[i]);
-        assert_has(said, "has struck");
-        assert_has(said, "weft-check: conduit faulty FAILED ");
-        assert_has(said, "status 1");
-    }
-}
-END_TEST
-
 START_TEST(the_model_of_a_fabric_passes)
 {
     struct result r = run(MODEL "--light");
@@ -123,16 +106,27 @@ static const struct breach {
 #endif
 
 /* Some show only as a hang, so they wait side by side. */
-START_TEST(each_breach_is_caught_with_its_rule)
+START_TEST(each_breach_and_each_dropped_frame_is_caught)
 {
-    char script[2048];
+    char script[4096];
     char *end = script;
+    for (int i = 0; i < COUNT(classes); i++)
+        end += sprintf(end,
+                       "(FAULT='drop %s' " FAULTY "--case long-attached --light --timeout " HANG_S
+                       "; echo status $?) >%s 2>&1 & ",
+                       classes[i], classes[i]);
     for (int i = 0; i < COUNT(breaches); i++)
         end += sprintf(end,
                        "(FAULT='%s' weft-check conduit %s" TEST_CONDUITS
                        "--case %s --light --timeout " HANG_S "; echo status $?) >%s 2>&1 & ",
                        breaches[i].fault, breaches[i].conduit, breaches[i].name, breaches[i].name);
     assert_status(run("%s wait", script), 0);
+    for (int i = 0; i < COUNT(classes); i++) {
+        const char *said = output_of("cat %s", classes[i]);
+        assert_has(said, "has struck");
+        assert_has(said, "weft-check: conduit faulty FAILED ");
+        assert_has(said, "status 1");
+    }
     for (int i = 0; i < COUNT(breaches); i++) {
         const char *said = output_of("cat %s", breaches[i].name);
         char wanted[128];
@@ -277,9 +271,8 @@ Suite *test_suite(void)
     TCase *faulty = test_case(suite, "faulty");
     tcase_add_loop_test(faulty, a_conduit_that_damages_frames_fails, 0, COUNT(faults));
     tcase_add_test(faulty, a_conduit_that_lets_transfers_overtake_fails);
-    tcase_add_test(faulty, a_conduit_that_drops_frames_fails);
     TCase *rules = test_case(suite, "rules");
-    tcase_add_test(rules, each_breach_is_caught_with_its_rule);
+    tcase_add_test(rules, each_breach_and_each_dropped_frame_is_caught);
     tcase_add_test(rules, a_missing_fence_is_caught_on_shared_memory);
     TCase *runner = test_case(suite, "runner");
     tcase_add_test(runner, json_has_a_line_for_each_result);
