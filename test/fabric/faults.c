@@ -228,10 +228,12 @@ int main(int argc, char **argv)
     OK(weft_segment_alloc(ep, 2 * BLOCK, (void **)&segment));
     pid_t pid = getpid();
     OK(weft_allgather(ep, &pid, pids, sizeof pid, NULL));
-    OK(weft_barrier(ep, NULL));
-    OK(weft_on_peer_lost(w, on_lost, NULL));
+    bool vanishes = strcmp(argv[1], "vanish") == 0;
+    OK(weft_on_peer_lost(w, vanishes ? NULL : on_lost, NULL));
+    /* A rank that is through this may be lost at once, which can fail it for the others. */
+    weft_barrier(ep, NULL);
 
-    if (strcmp(argv[1], "vanish") == 0) {
+    if (vanishes) {
         raise(SIGKILL);
     } else if (strcmp(argv[1], "random") == 0) {
         random_deaths(argc > 2 ? (unsigned)strtoul(argv[2], NULL, 10) : 0);

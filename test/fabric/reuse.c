@@ -190,6 +190,8 @@ int main(int argc, char **argv)
     memset(segment, rank == ORIGIN ? ORIGINAL : REMOTE, AREA);
     pid_t pid = getpid();
     OK(weft_allgather(ep, &pid, pids, sizeof pid, NULL));
+    /* A rank that is through this may be lost at once, which can fail it for the others. */
+    weft_barrier(ep, NULL);
 
     if (rank == TARGET) {
         be_the_target();
