@@ -32,7 +32,6 @@
 #include <limits.h>
 #include <poll.h>
 #include <stdio.h>
-#include <stdio_ext.h>
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
@@ -235,13 +234,6 @@ static void sleep_for(uint64_t ns)
         continue;
 }
 
-/* A thread that waits for input holds the lock of stdin, which has nothing to flush. */
-static void flush_stdio(void)
-{
-    __fsetlocking(stdin, FSETLOCKING_BYCALLER);
-    fflush(NULL);
-}
-
 static void *watchdog(void *user)
 {
     struct job_exit *state = user;
@@ -343,12 +335,12 @@ static _Noreturn void end_job(struct job_exit *state, int informed)
 
     /* Flushing follows the NOTICEs because it can block, as when a pipe is full. */
     notifier_abort();
-    flush_stdio();
+    weft_stdio_flush();
     weft_exit_fn *last_words = state->last_words;
     state->last_words = NULL; /* it may call weft_exit */
     if (last_words) {
         last_words(w, state->code, state->last_words_user);
-        flush_stdio();
+        weft_stdio_flush();
     }
 
     pass_ready_and_go(state);
@@ -385,7 +377,7 @@ void weft_exit(weft_t *w, int code)
     fflush(stdout);
     if (!loop_seize(w->loop, LOCK_PATIENCE_MS)) {
         /* The loop may never come: another thread is stuck in a callback, or is ending the job. */
-        flush_stdio();
+        weft_stdio_flush();
         loop_seize(w->loop, WEFT_FOREVER);
     }
     end_job(w->exit, w->job.rank);

@@ -14,7 +14,6 @@
 
 #include <weft/component/descriptor.h>
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -291,7 +290,7 @@ weft_status_t weft_finalize_for_exit(weft_t *w)
 void weft_abort(weft_t *w, int code)
 {
     notifier_abort();
-    fflush(NULL);
+    weft_stdio_flush();
     if (w)
         boot_abort(w, code);
     _exit(code);

@@ -34,6 +34,6 @@ void AMX_FatalErr(const char *format, ...)
     va_start(args, format);
     print("fatal error", format, args);
     va_end(args);
-    fflush(NULL);
+    weft_stdio_flush();
     abort();
 }

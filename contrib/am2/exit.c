@@ -128,7 +128,7 @@ void exit_flush_stdio(void)
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
-    fflush(NULL);
+    weft_stdio_flush();
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
@@ -242,11 +242,11 @@ weft_status_t exit_init(void)
     return weft_ep_enable(layer.control);
 }
 
-/* fflush is not safe here, but the output is lost without it, and a SIGKILL follows anyway. */
+/* A flush is not safe here, but the output is lost without it, and a SIGKILL follows anyway. */
 static void on_terminate(int number)
 {
     if (getpid() == end.pid)
-        fflush(NULL); // NOLINT(bugprone-signal-handler,cert-sig30-c)
+        weft_stdio_flush(); // NOLINT(bugprone-signal-handler,cert-sig30-c)
     raise(number);
 }
 

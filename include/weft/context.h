@@ -115,6 +115,12 @@ WEFT_API weft_status_t weft_on_exit(weft_t *w, weft_exit_fn *fn, void *user);
  */
 WEFT_API void weft_abort(weft_t *w, int code) __attribute__((noreturn));
 
+/*
+ * Flushes stdio as weft_exit and weft_abort do, for a runtime that has its own way to end. Unlike
+ * fflush(NULL), it does not wait for a thread that is blocked in a read.
+ */
+WEFT_API void weft_stdio_flush(void);
+
 /* This process's rank, from 0, and the number of ranks, lost ones included. Neither changes. */
 WEFT_API int weft_rank(const weft_t *w);
 WEFT_API int weft_size(const weft_t *w);

@@ -5,6 +5,7 @@
 
 #include <err.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -95,6 +96,13 @@ static void count_signal(int number)
     signals++;
 }
 
+/* Leaves the stream locked, as a thread does that waits for input. */
+static void *hold(void *stream)
+{
+    flockfile(stream);
+    return NULL;
+}
+
 int main(int argc, char **argv)
 {
     const char *what = argc > 1 ? argv[1] : "";
@@ -115,6 +123,9 @@ int main(int argc, char **argv)
 
     if (strcmp(what, "abort") == 0) {
         if (last) {
+            pthread_t reader;
+            MUST(pthread_create(&reader, NULL, hold, fopen("/dev/null", "r")) == 0);
+            MUST(pthread_join(reader, NULL) == 0);
             printf("last words\n");
             weft_abort(w, number);
         }

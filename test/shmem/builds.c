@@ -104,8 +104,9 @@ static const char ending_program[] =
     "    std::fputs(\"buffered\\n\", std::fopen((\"log.\" + std::to_string(me)).c_str(), \"w\"));\n"
     "    if (me != 2) on_exit([](int status, void *) { file << status << '\\n'; }, nullptr);\n"
     "    int ends[2];\n"
-    "    if (me == 4 && (pipe(ends) || dup2(ends[0], 0))) return 1;\n"
-    "    if (me == 4) flockfile(stdin);\n"
+    "    if (pipe(ends)) return 1;\n"
+    "    FILE *input = fdopen(ends[0], \"r\");\n"
+    "    if (me == 4) flockfile(input);\n"
     "    if (me != 2) {\n"
     "        std::atexit([] { std::exit(9); });\n"
     "        std::atexit([] { shmem_global_exit(9); });\n"
@@ -119,7 +120,7 @@ static const char ending_program[] =
     "    }\n"
     "    if (me == 1) shmem_long_wait_until(&never, SHMEM_CMP_NE, 0);\n"
     "    while (me == 3) usleep(1000 + bytes[5000]);\n"
-    "    if (me == 4) std::getchar();\n"
+    "    if (me == 4) std::fgetc(input);\n"
     "}\n";
 
 START_TEST(a_global_exit_runs_destructors_and_flushes_streams)
