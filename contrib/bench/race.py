@@ -11,6 +11,7 @@ import functools
 import json
 import math
 import os
+import random
 import shlex
 import subprocess
 import time
@@ -26,7 +27,8 @@ MIB = 1 << 20
 TRIAL_TIMEOUT_S = 120
 PLACEMENT_WIDTH = 1.6  # probes within this factor of each other are of one placement
 MIN_TRIALS = 3  # of each contender, for a placement to be reported
-PATIENCE = 3  # a row may overrun its time by this factor to get them
+WAITING_PROBES = 4
+MAX_SPOILT = 40
 
 
 class TrialError(Exception):
@@ -227,26 +229,49 @@ def placements(trials: Sequence[Trial], contenders: int) -> list[list[Trial]]:
     return sorted(groups, key=lambda group: group[0].ring_ns)
 
 
+def alike(one_ns: float, other_ns: float) -> bool:
+    return max(one_ns, other_ns) <= min(one_ns, other_ns) * PLACEMENT_WIDTH
+
+
+def tally(trials: Sequence[Trial], contenders: int, ring_ns: float) -> list[int]:
+    """How many trials each contender has had in one placement."""
+    here = [trial.contender for trial in trials if alike(trial.ring_ns, ring_ns)]
+    return [here.count(index) for index in range(contenders)]
+
+
+def shortfall(trials: Sequence[Trial], contenders: int, ring_ns: float) -> int:
+    """How many more trials a placement needs before it can be reported."""
+    return sum(max(MIN_TRIALS - count, 0) for count in tally(trials, contenders, ring_ns))
+
+
 def race(row: Row, seconds: float) -> list[list[Trial]]:
-    """Takes turns for the row's share of `seconds`, and returns each placement's trials."""
-    contenders = list(enumerate([row.weft, *(rival for rival, _ in row.rivals)]))
+    """Takes turns for the row's share of `seconds`, and returns each placement's trials.
+
+    Each turn goes to a contender with the fewest trials in the placement of that moment, so a trial
+    that a move has spoilt costs one turn and not a round. Lots are drawn among those, so that nobody
+    always follows the same one. No figure has a say in which trials are run or kept.
+    """
+    contenders = [row.weft, *(rival for rival, _ in row.rivals)]
     probe = bare("probe", "probe").measure
     trials: list[Trial] = []
-    start = time.monotonic()
+    end = time.monotonic() + seconds * row.share
     before = probe()
-    rounds = 0
-    while True:
-        for index, contender in contenders:
-            figure = contender.measure()
-            after = probe()
-            if max(before, after) <= min(before, after) * PLACEMENT_WIDTH:
-                trials.append(Trial(index, figure, (before + after) / 2))
-            before = after
-        contenders.reverse()  # so that nobody always follows the same one
-        rounds += 1
-        elapsed = time.monotonic() - start
-        groups = placements(trials, len(contenders))
-        if groups and elapsed >= seconds * row.share:
-            return groups
-        if elapsed >= seconds * PATIENCE and rounds >= MIN_TRIALS * PATIENCE:
-            raise TrialError("the cores' placement never held still; try more --seconds")
+    spoilt = 0
+    while not (groups := placements(trials, len(contenders))) or time.monotonic() < end:
+        # A probe costs far less than a trial, so wait a little for the placement that lacks least.
+        lacks = functools.partial(shortfall, trials, len(contenders))
+        least = min(map(lacks, {before, *(trial.ring_ns for trial in trials)}))
+        for _ in range(0 if groups else WAITING_PROBES):
+            if lacks(before) > least:
+                before = probe()
+        counts = tally(trials, len(contenders), before)
+        index = random.choice([i for i, count in enumerate(counts) if count == min(counts)])
+        figure = contenders[index].measure()
+        after = probe()
+        spoilt = 0 if alike(before, after) else spoilt + 1
+        if not spoilt:
+            trials.append(Trial(index, figure, (before + after) / 2))
+        elif spoilt == MAX_SPOILT:
+            raise TrialError(f"the cores' placement changed in each of {spoilt} trials in a row")
+        before = after
+    return groups
