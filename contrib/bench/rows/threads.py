@@ -46,8 +46,8 @@ ROWS += [
         threads("weft", "rate", 2, bound=True),
         [
             (open_mpi_threads(name, placing), Target(at_least=3))
-            # Threads that spin on one core would wait out each other's time slices.
             for name, placing in (
+                ("Open MPI, bound", "--bind-to core"),
                 ("Open MPI, bound and yielding", "--bind-to core --mca mpi_yield_when_idle 1"),
                 ("Open MPI, yielding", MPI_CROWDED),
             )
