@@ -210,18 +210,17 @@ static bool are_alike(struct layout a, struct layout b, int count)
     return true;
 }
 
-weft_status_t weft_alltoallv(weft_ep_t *ep, const void *src, const size_t *src_sizes,
-                             const size_t *src_offsets, void *dst, const size_t *dst_sizes,
-                             const size_t *dst_offsets, weft_op_t **op)
+/* Blocks at offsets may lie between each other's, which would take sorting to check. */
+ALWAYS_INLINE bool blocks_overlap(const struct call *call, struct extents extents)
 {
-    if (!endpoint_is_primary(ep))
-        return ENDPOINT_UNFIT(ep);
+    return !call->src_layout.offsets && !call->dst_layout.offsets && extents.src && extents.dst &&
+           overlap(call, extents);
+}
+
+OUT_OF_LINE static weft_status_t start_uneven(weft_ep_t *ep, struct task *task, weft_op_t **op)
+{
     const struct members *members = ep->members;
-    struct task task;
-    struct call *call = &task.call;
-    describe(&task, WEFT_COLL_ALLTOALLV, src, dst, 0);
-    call->src_layout = (struct layout){src_sizes, src_offsets};
-    call->dst_layout = (struct layout){dst_sizes, dst_offsets};
+    struct call *call = &task->call;
     struct extents extents = {0};
     weft_status_t status = measure(call->src_layout, members->count, &extents.src);
     if (!status)
@@ -230,18 +229,45 @@ weft_status_t weft_alltoallv(weft_ep_t *ep, const void *src, const size_t *src_s
         status = check_buffers(call, extents);
     if (status)
         return status;
-    if (src_sizes[members->self] != dst_sizes[members->self])
+    size_t sent = call->src_layout.sizes[members->self];
+    size_t received = call->dst_layout.sizes[members->self];
+    if (sent != received)
         return WEFT_FAIL(WEFT_ERR_ARGUMENT,
-                         "this rank would send itself %zu bytes, and receive %zu",
-                         src_sizes[members->self], dst_sizes[members->self]);
-    call->in_place = src == dst && are_alike(call->src_layout, call->dst_layout, members->count);
-    /* Blocks at offsets may lie between each other's, which would take sorting to check. */
-    if (!call->in_place && !src_offsets && !dst_offsets && extents.src && extents.dst &&
-        overlap(call, extents))
+                         "this rank would send itself %zu bytes, and receive %zu", sent, received);
+    call->in_place =
+        call->src == call->dst && are_alike(call->src_layout, call->dst_layout, members->count);
+    if (!call->in_place && blocks_overlap(call, extents))
         return WEFT_FAIL(WEFT_ERR_ARGUMENT,
                          "the source and the destination overlap, and are not the same blocks");
+    return dispatch(ep, task, op);
+}
+
+/* The extents of an all-to-all whose layouts are those of a cached plan. */
+ALWAYS_INLINE struct extents listed_extents(const struct coll_plan *plan, size_t count)
+{
+    const size_t *lists = CONTAINER_OF(plan, struct cached_plan, plan)->lists;
+    return (struct extents){.src = lists[2 * count], .dst = lists[4 * count + 1]};
+}
+
+weft_status_t weft_alltoallv(weft_ep_t *ep, const void *src, const size_t *src_sizes,
+                             const size_t *src_offsets, void *dst, const size_t *dst_sizes,
+                             const size_t *dst_offsets, weft_op_t **op)
+{
+    if (!endpoint_is_primary(ep))
+        return ENDPOINT_UNFIT(ep);
     LOOP_LOCKED(endpoint_loop(ep));
-    return dispatch(ep, &task, op);
+    struct task task;
+    describe(&task, WEFT_COLL_ALLTOALLV, src, dst, 0);
+    task.call.src_layout = (struct layout){src_sizes, src_offsets};
+    task.call.dst_layout = (struct layout){dst_sizes, dst_offsets};
+    /* Layouts that match a cached plan's have passed their checks, so only the buffers need any. */
+    const struct coll_plan *plan = !op && src && dst && src != dst && src_sizes && dst_sizes
+                                       ? express_plan(ep->team, endpoint_loop(ep), &task)
+                                       : NULL;
+    if (LIKELY(plan &&
+               !blocks_overlap(&task.call, listed_extents(plan, (size_t)ep->members->count))))
+        return express_run(ep->team, &task, plan);
+    return start_uneven(ep, &task, op);
 }
 
 OUT_OF_LINE static weft_status_t find_defined(const weft_ep_t *ep, weft_number_t number,

@@ -8,6 +8,7 @@
 
 static uint8_t a[64];
 static uint8_t b[64];
+static const size_t ones[] = {1, 1};
 
 static void take_first(void *dst, const void *first, const void *second, size_t count, void *user)
 {
@@ -42,7 +43,6 @@ static void give_bad_sizes(weft_ep_t *ep)
     BAD(weft_allreduce(ep, a, b, SIZE_MAX / 4 + 1, SUM, NULL));
     BAD(weft_reduce_scatter(ep, a, b, SIZE_MAX / 8 + 1, SUM, NULL));
 
-    const size_t ones[] = {1, 1};
     const size_t vast[] = {1, SIZE_MAX};
     BAD(weft_allgatherv(ep, a, b, NULL, NULL));
     BAD(weft_allgatherv(ep, a, b, vast, NULL));
@@ -97,6 +97,8 @@ void play_bad_arguments(void)
         BAD(call_issue(&call, &wrong, NULL));
         call_free(&call);
     }
+    /* Bad buffers must be found even when a plan for their layout is cached. */
+    OK(weft_alltoallv(team.ep, a, ones, NULL, (uint8_t[2]){0}, ones, NULL, NULL));
     if (me == 0) {
         give_bad_buffers(team.ep);
         give_bad_sizes(team.ep);
