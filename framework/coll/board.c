@@ -77,8 +77,8 @@ static size_t track_index(const struct board *board, int sender, int receiver)
 void board_open(struct board *board, int self)
 {
     uint8_t *base = board->memory.base;
-    struct track *tracks = (struct track *)(base + (size_t)board->count * APART);
-    uint8_t *stages = base + stages_start(board);
+    struct track *tracks = board->tracks = (struct track *)(base + (size_t)board->count * APART);
+    board->stages = base + stages_start(board);
     for (int other = 0; other < board->count; other++) {
         struct edge *edge = &board->edges[other];
         edge->asleep = (_Atomic uint32_t *)(base + (size_t)other * APART);
@@ -86,8 +86,6 @@ void board_open(struct board *board, int self)
             continue;
         edge->out = &tracks[track_index(board, self, other)];
         edge->in = &tracks[track_index(board, other, self)];
-        edge->out_stage = stages + track_index(board, self, other) * board->stage_size;
-        edge->in_stage = stages + track_index(board, other, self) * board->stage_size;
     }
     board->asleep = board->edges[self].asleep;
 }

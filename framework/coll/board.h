@@ -48,17 +48,17 @@ struct note {
 
 struct track {
     struct note notes[NOTES];
+    /* The sender's `staged` before each note. Unlike an edge, an unused track takes no memory. */
+    uint32_t staged_before[NOTES];
     /* The receiver writes these. All the counts wrap. */
     _Alignas(APART) _Atomic uint32_t taken;
     _Atomic uint64_t refused; /* the bytes of an offer that could not be read */
 };
 
-/* This member's dealings with one other. */
+/* This member's dealings with one other. Every member has one, so it is kept small. */
 struct edge {
     struct track *out;
     struct track *in;
-    uint8_t *out_stage;
-    const uint8_t *in_stage;
     _Atomic uint32_t *asleep; /* the other's */
     int member;
 
@@ -67,7 +67,6 @@ struct edge {
     uint32_t taken;
     /* Positions in the stages count their bytes, with those that are skipped, and wrap. */
     uint32_t staged;
-    uint32_t staged_before[NOTES]; /* each note that is out */
     uint32_t unstaged;
     bool refuses_offers;
     struct edge *next_changed; /* NULL unless it is in the board's `changed` */
@@ -75,6 +74,8 @@ struct edge {
 
 struct board {
     struct island_memory memory;
+    struct track *tracks;
+    uint8_t *stages;     /* one for each track */
     uint32_t stage_size; /* a power of two */
     size_t single_copy_size;
     _Atomic uint32_t *asleep;

@@ -65,8 +65,7 @@ OUT_OF_LINE static bool await_on_shared_core(struct board *board, struct team *t
 /* Fetches a part's first lines along with its note, so that the two transfers overlap. */
 static void await_staged(const struct board *board, const struct edge *edge, size_t size)
 {
-    const uint8_t *part =
-        edge->in_stage + (part_start(board, edge->unstaged, size) & (board->stage_size - 1));
+    const uint8_t *part = part_address(board, edge->in, part_start(board, edge->unstaged, size));
     const struct note *note = track_front(edge);
     for (unsigned spins = 0; spins < TASK_SPINS / FETCHED_LINES; spins++) {
         for (size_t at = 0; at < MIN(size, FETCHED_LINES * LINE); at += LINE)

@@ -47,7 +47,7 @@ static inline struct note *track_claim(struct edge *edge)
         if (edge->sent - edge->sent_taken == NOTES)
             return NULL;
     }
-    edge->staged_before[edge->sent % NOTES] = edge->staged;
+    edge->out->staged_before[edge->sent % NOTES] = edge->staged;
     return &edge->out->notes[edge->sent % NOTES];
 }
 
@@ -67,6 +67,14 @@ static inline uint32_t part_end(uint32_t start, size_t size)
     return start + (uint32_t)roundup(size, LINE);
 }
 
+/* The address of a position in a track's stage. */
+static inline uint8_t *part_address(const struct board *board, const struct track *track,
+                                    uint32_t position)
+{
+    return board->stages + (size_t)(track - board->tracks) * board->stage_size +
+           (position & (board->stage_size - 1));
+}
+
 /* Copies a part into the stage and returns the note for it, if both have room. */
 static inline struct note *track_stage(const struct board *board, struct edge *edge,
                                        const void *bytes, size_t size)
@@ -74,11 +82,11 @@ static inline struct note *track_stage(const struct board *board, struct edge *e
     const uint32_t start = part_start(board, edge->staged, size);
     const uint32_t end = part_end(start, size);
     struct note *note = track_claim(edge);
-    if (note && end - edge->staged_before[edge->sent_taken % NOTES] > board->stage_size)
+    if (note && end - edge->out->staged_before[edge->sent_taken % NOTES] > board->stage_size)
         track_read_count(edge);
-    if (!note || end - edge->staged_before[edge->sent_taken % NOTES] > board->stage_size)
+    if (!note || end - edge->out->staged_before[edge->sent_taken % NOTES] > board->stage_size)
         return NULL;
-    memcpy(edge->out_stage + (start & (board->stage_size - 1)), bytes, size);
+    memcpy(part_address(board, edge->out, start), bytes, size);
     edge->staged = end;
     note->start = start;
     return note;
@@ -95,7 +103,7 @@ static inline const uint8_t *track_unstage(const struct board *board, struct edg
 {
     const uint32_t start = track_front(edge)->start;
     edge->unstaged = part_end(start, size);
-    return edge->in_stage + (start & (board->stage_size - 1));
+    return part_address(board, edge->in, start);
 }
 
 static inline void track_publish(struct board *board, struct edge *edge, struct signature signature,
