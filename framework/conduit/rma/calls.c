@@ -21,6 +21,9 @@ static weft_status_t run(weft_ep_t *ep, int rank, struct access *access, weft_op
                                             "transfer may have to wait for its peer");
     LOOP_LOCKED(endpoint_loop(ep));
     loop_attend(endpoint_loop(ep));
+    if (access->type == WIRE_PUT && !access->shape && !handle &&
+        order_put_quickly(ep, rank, access))
+        return op_serve(ep, WEFT_OK);
     weft_status_t status = op_check_flags(access->flags, PLAIN_FLAGS | WEFT_TRY, handle);
     return status ? status : order_run(ep, rank, access, handle);
 }

@@ -14,6 +14,9 @@
 /* A copy counts as one more transfer in flight for each of these, which bounds their memory. */
 #define COPY_PER_WEIGHT 16384
 
+/* A put of this size is a posted write on every link that takes it as one frame. */
+#define MAX_QUICK (BUNDLE_MAX_MEMBER / 2)
+
 static bool has_fence(const struct transfers *transfers)
 {
     return transfers && (transfers->fenced || !list_empty(&transfers->held));
@@ -212,6 +215,24 @@ static bool is_immediate(const struct channel *channel, const struct access *acc
                          const struct plan *plan)
 {
     return plan->way == WAY_DIRECT && !must_hold(channel->transfers, access, plan->way);
+}
+
+bool order_put_quickly(weft_ep_t *ep, int rank, const struct access *put)
+{
+    struct channel *channel =
+        (unsigned)rank < (unsigned)endpoint_job(ep)->size ? ep->channels[rank] : NULL;
+    if (!channel || !channel->transfers || (put->flags & ~WEFT_REUSE) != WEFT_IMPLICIT)
+        return false;
+    const struct peer *peer = channel->peer;
+    const struct region *region = segment_find(ep, put->offset);
+    if (region->published || peer_is_self(peer) || peer->loss || peer->bye_sent ||
+        put->size > MAX_QUICK || put->size > SIZE_MAX - put->offset ||
+        has_fence(channel->transfers) || !op_has_room(ep) || !list_empty(&ep->worker->bundles) ||
+        !posted_put_next(channel->transfers, put, region->serial))
+        return false;
+    ep->base->private_transfers += ep->is_private;
+    count_traffic(channel->stats.requests_sent, WEFT_KIND_PUT, put->size);
+    return true;
 }
 
 weft_status_t order_run(weft_ep_t *ep, int rank, struct access *access, weft_op_t **handle)

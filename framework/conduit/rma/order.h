@@ -20,4 +20,10 @@ weft_status_t order_run(weft_ep_t *ep, int rank, struct access *access, weft_op_
 /* The pump of a `struct transfers`. */
 bool order_pump(struct source *source);
 
+/*
+ * The short way for a stream of small implicit puts to attached memory, which only messages reach.
+ * It makes every check of order_run, and returns false if it has left the put to that.
+ */
+bool order_put_quickly(weft_ep_t *ep, int rank, const struct access *put);
+
 #endif

@@ -132,6 +132,22 @@ weft_status_t posted_send(struct transfers *transfers, const struct access *acce
     return WEFT_OK;
 }
 
+bool posted_put_next(struct transfers *transfers, const struct access *put, uint32_t serial)
+{
+    const struct list *runs = &transfers->shared->runs;
+    if (list_empty(runs) || run_of(runs->prev)->owner != transfers)
+        return false;
+    const struct channel *channel = transfers->channel;
+    const struct wire_data head = {.segment = serial, .offset = put->offset};
+    const struct message message = {WIRE_PUT | WIRE_POSTED | channel->ep->header, &head,
+                                    sizeof head, put->local, put->size};
+    if (outbox_try_in_order(channel->peer, &message) != WEFT_OK)
+        return false;
+    run_of(runs->prev)->count++;
+    raise_due(transfers, ++transfers->posted);
+    return true;
+}
+
 void posted_ask(struct transfers *transfers)
 {
     if (transfers->due == transfers->posted)

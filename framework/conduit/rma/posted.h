@@ -24,6 +24,12 @@ void receipts_fini(struct receipts *receipts);
 /* Sends a small write. If it fails, nothing has begun. */
 weft_status_t posted_send(struct transfers *transfers, const struct access *access);
 
+/*
+ * The same in short, for a contiguous put that is not lazy, to the region with this serial. Returns
+ * false, with nothing begun, unless it follows an unconfirmed write and the link takes it at once.
+ */
+bool posted_put_next(struct transfers *transfers, const struct access *put, uint32_t serial);
+
 /* Makes sure that every write so far will be confirmed. Until then they count as in flight. */
 void posted_ask(struct transfers *transfers);
 
