@@ -22,6 +22,8 @@ void stream_cool(weft_stream_t *stream)
         if (stream->mesh->hot[i] == stream)
             stream->mesh->hot[i] = NULL;
     stream->streak = 0;
+    if (stream->state == WEFT_STREAM_OPEN)
+        stream_drop_peeked(stream); /* they would wake its watch */
     stream_rewatch(stream);
 }
 

@@ -40,9 +40,11 @@ struct reader {
     } start; /* the first bytes of an unfinished frame */
     /* Bytes read of that frame; once they fill `start`, the rest goes to the owner's `place`. */
     size_t taken;
-    bool stored; /* no part of that frame has been discarded */
-    bool busy;   /* stream_read is running */
-    bool bulk;   /* the last frame was placed, so the next probably will be */
+    bool stored;   /* no part of that frame has been discarded */
+    bool busy;     /* stream_read is running */
+    bool bulk;     /* the last frame was placed, so the next probably will be */
+    bool brief;    /* the last read was small, so the next probably will be */
+    size_t peeked; /* bytes that have been read, and are still in the socket */
 };
 
 struct weft_stream {
@@ -121,6 +123,9 @@ void stream_rewatch(weft_stream_t *stream);
  * stream.
  */
 bool stream_read(weft_stream_t *stream);
+
+/* Takes the peeked bytes out of the socket. If some remain, returns false with errno set. */
+bool stream_drop_peeked(weft_stream_t *stream);
 
 /* Writes what is buffered. Returns whether nothing is left. */
 bool stream_flush(weft_stream_t *stream);

@@ -15,6 +15,7 @@
 
 #define START_SIZE (sizeof(struct prefix) + WEFT_FRAME_HEAD)
 #define PEEK_SIZE 4096 /* the size of a read when the next frame will probably be placed */
+#define BRIEF_SIZE 512
 
 static size_t least(size_t a, size_t b)
 {
@@ -45,10 +46,42 @@ static void end(weft_stream_t *stream, int fault)
     stream_end(stream, WEFT_ERR_PEER_LOST, reason);
 }
 
+bool stream_drop_peeked(weft_stream_t *stream)
+{
+    uint8_t bytes[BRIEF_SIZE];
+    for (ssize_t got; stream->in.peeked; stream->in.peeked -= (size_t)got)
+        if ((got = recv(stream->wire.fd, bytes, stream->in.peeked, 0)) <= 0)
+            return false;
+    return true;
+}
+
+/*
+ * As recv. Half the time of a small read from a Unix socket goes on freeing the sender's buffer. So
+ * a busy stream only peeks, and the next read does the freeing, once any answer is on its way. TCP
+ * cannot do so, since a process that ends with unread bytes resets its connections.
+ */
+static ssize_t receive(weft_stream_t *stream, void *to, size_t size)
+{
+    struct reader *in = &stream->in;
+    if (in->peeked && !stream_drop_peeked(stream))
+        return -1;
+    if (in->brief && !stream->wire.tcp && stream->streak >= UNWATCHED_STREAK) {
+        ssize_t seen = recv(stream->wire.fd, to, least(size, BRIEF_SIZE), MSG_PEEK);
+        if (seen < BRIEF_SIZE) {
+            in->peeked = seen > 0 ? (size_t)seen : 0;
+            return seen;
+        }
+    }
+    ssize_t got = recv(stream->wire.fd, to, size, 0);
+    if (got > 0)
+        in->brief = got < BRIEF_SIZE;
+    return got;
+}
+
 /* Reads from the socket. Returns 0 if nothing has come, or if the stream has now ended. */
 static size_t take(weft_stream_t *stream, void *to, size_t size)
 {
-    ssize_t got = recv(stream->wire.fd, to, size, 0);
+    ssize_t got = receive(stream, to, size);
     if (got > 0) {
         stream->wire.heard = true;
         stream_heat(stream);
