@@ -138,14 +138,35 @@ weft_status_t loop_leave_rousing(weft_loop_t *loop)
     return WEFT_OK;
 }
 
+/*
+ * A fence and group_rouse_relying must follow. Then a thread that is about to sleep on another loop
+ * either sees the event or is woken.
+ */
+static inline void count_event(weft_loop_t *loop)
+{
+    loop->user_event = false;
+    loop->event_count++;
+    unsigned events = atomic_load_explicit(&loop->events, memory_order_relaxed);
+    atomic_store_explicit(&loop->events, events + 1, memory_order_release);
+}
+
+/* On x86-64 the exchange that releases the lock is a fence already. */
+static inline void fence_after_release(void)
+{
+#ifdef __x86_64__
+    atomic_signal_fence(memory_order_seq_cst);
+#else
+    atomic_thread_fence(memory_order_seq_cst);
+#endif
+}
+
 void lock_publish_events(weft_loop_t *loop)
 {
     if (!loop->user_event)
         return;
-    loop->user_event = false;
-    loop->event_count++;
+    count_event(loop);
     if (loop->group->count > 1) {
-        loop->events++;
+        atomic_thread_fence(memory_order_seq_cst);
         group_rouse_relying(loop->group);
     }
 }
@@ -243,13 +264,16 @@ void loop_call_out(weft_loop_t *loop, struct callout *callout, const void *subje
     callouts = callout;
     if (loop->seized)
         return;
-    /* The callback may take long, so nobody may go on relying on this thread. */
-    group_rouse_relying(loop->group);
+    if (loop->user_event)
+        count_event(loop);
     if (has_news(loop))
         lock_wake_all(loop);
     loop->suspended = true;
     loop->subject = subject;
     callout->hold = lock_release(loop);
+    fence_after_release();
+    /* The callback may take long, so nobody may go on relying on this thread. */
+    group_rouse_relying(loop->group);
 }
 
 void loop_call_in(const struct callout *callout)

@@ -8,6 +8,8 @@
 /* Descriptors are polled by the clock: every 64th turn would double shared-memory latency. */
 #define POLL_FDS_NS (100 * (uint64_t)NS_PER_US)
 
+#define TURNS_PER_NOTE 8
+
 uint64_t weft_now_ns(void)
 {
     struct timespec now;
@@ -103,6 +105,11 @@ bool loop_turn_first(weft_loop_t *loop)
     return loop_turn_again(loop);
 }
 
+static void note_turn(weft_loop_t *loop, uint64_t now_ns)
+{
+    atomic_store_explicit(&loop->turned_ns, now_ns, memory_order_relaxed);
+}
+
 __attribute__((noinline)) static bool turn_threaded(weft_loop_t *loop)
 {
     bool worked = false;
@@ -110,6 +117,8 @@ __attribute__((noinline)) static bool turn_threaded(weft_loop_t *loop)
     if (loop_may_turn(loop)) {
         worked = loop_turn_first(loop);
         loop_beat(loop);
+        if (loop->turns % TURNS_PER_NOTE == 0)
+            note_turn(loop, weft_now_ns());
         /* The turn has disarmed the pollers, and the caller may go on holding the lock. */
         lock_wake_all(loop);
     }
@@ -124,6 +133,7 @@ bool loop_turn(weft_loop_t *loop)
 void loop_poll_fds(weft_loop_t *loop)
 {
     uint64_t now_ns = weft_now_ns();
+    note_turn(loop, now_ns);
     if (!loop->poll_fds && now_ns - loop->fds_polled_ns < POLL_FDS_NS)
         return;
     loop->poll_fds = false;

@@ -106,6 +106,7 @@ struct weft_loop {
 
     /* Other threads read these without the lock. */
     atomic_uint beats;              /* counts turns and callbacks */
+    _Atomic uint64_t turned_ns;     /* the time of a recent turn; there may have been later ones */
     atomic_uint events;             /* counts this loop's own user events */
     _Atomic(weft_loop_t *) sleeper; /* the loop whose driver sleeps on this one's descriptors */
     _Alignas(LINES_SIZE) _Atomic(const void *) attendant; /* the thread that last used it */

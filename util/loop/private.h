@@ -165,6 +165,7 @@ bool foreign_arm_again(weft_loop_t *loop);
 struct neighbour {
     unsigned beats;
     unsigned events;
+    uint64_t due_ns; /* until then, a turn that has been seen makes another needless */
     bool adopted;
     bool was_armed; /* so its descriptors must be polled in its next turn */
 };

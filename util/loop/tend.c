@@ -16,6 +16,10 @@
 
 #define LOOK_NS (100 * (uint64_t)NS_PER_US)
 
+/* The longest that the helper leaves a loop without a turn. With a sleep's slack it is under 1 ms.
+ */
+#define UNTENDED_NS (750 * (uint64_t)NS_PER_US)
+
 /* A tended loop's turns are irregular, so its descriptors are polled by the clock. */
 #define POLL_NS (20 * (uint64_t)NS_PER_US)
 
@@ -50,14 +54,18 @@ void tend_take_events(weft_loop_t *loop)
 
 static void look(weft_loop_t *loop, uint64_t now_ns)
 {
-    loop->looked_ns = now_ns;
     NEIGHBOURS_EACH(known, other, loop)
     {
         unsigned beats = beats_of(other);
-        known->adopted = beats == known->beats && !other->sleeper;
+        uint64_t turned_ns = atomic_load_explicit(&other->turned_ns, memory_order_relaxed);
+        if (beats != known->beats)
+            known->due_ns = MAX(turned_ns, loop->looked_ns) + UNTENDED_NS;
+        bool is_left = beats == known->beats || (loop->is_helper && now_ns >= known->due_ns);
+        known->adopted = is_left && !other->sleeper;
         known->beats = beats;
         take_events(loop, known, other);
     }
+    loop->looked_ns = now_ns;
 }
 
 /* Whether a loop whose lock the caller has is still left to it. */
@@ -157,10 +165,20 @@ static bool rely(const weft_loop_t *loop)
     return true;
 }
 
+/*
+ * When to look again at a loop that nobody covers. Each of the helper's looks may interrupt the
+ * program, so it sleeps until a turn is due. Other threads must also hear of that loop's events.
+ */
+static uint64_t next_look_ns(const weft_loop_t *loop, const struct neighbour *known)
+{
+    uint64_t now_ns = weft_now_ns();
+    return loop->is_helper && known->due_ns > now_ns ? MAX(known->due_ns, loop->looked_ns + LOOK_NS)
+                                                     : now_ns + STAND_BACK_NS;
+}
+
 static bool cover_others(weft_loop_t *loop, struct sleep *sleep, uint64_t *deadline_ns)
 {
     bool relies = false;
-    bool naps = false;
     NEIGHBOURS_EACH(known, other, loop)
     {
         enum cover result = cover(loop, other, known, deadline_ns);
@@ -169,9 +187,10 @@ static bool cover_others(weft_loop_t *loop, struct sleep *sleep, uint64_t *deadl
         if (result == COVER_ARMED)
             sleep->fds[sleep->count++] = (struct pollfd){other->mirror_fd, POLLIN, 0};
         relies |= result == COVER_RELIED;
-        naps |= result == COVER_NONE;
+        if (result == COVER_NONE)
+            *deadline_ns = MIN(*deadline_ns, next_look_ns(loop, known));
     }
-    if (naps || (relies && !rely(loop)))
+    if (relies && !rely(loop))
         *deadline_ns = MIN(*deadline_ns, weft_now_ns() + STAND_BACK_NS);
     tend_take_events(loop);
     return true;
