@@ -93,12 +93,12 @@ int AM_Poll(eb_t eb)
 {
     static unsigned idle_polls;
     REQUIRE_NO_HANDLER();
-    if (!eb || eb != layer.served) {
+    if (UNLIKELY(!eb || eb != layer.served)) {
         REQUIRE_BUNDLE(eb);
         bundle_serve(eb);
     }
     CALL_WEFT(weft_progress(layer.w));
-    if (layer.ending && (layer.deaf || !eb->arrived))
+    if (UNLIKELY(layer.ending) && (layer.deaf || !eb->arrived))
         exit_if_due();
     if (eb->arrived)
         idle_polls = 0;

@@ -44,6 +44,8 @@ struct amx_endpoint {
 
 #define INLINE static inline __attribute__((always_inline))
 #define OUT_OF_LINE static __attribute__((noinline))
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
 /* Whose code is running. An exit from a signal handler needs this to know what is safe. */
 enum place {
@@ -123,12 +125,18 @@ void endpoint_free(ep_t ep);
 bool translation_init(ep_t ep);
 int translation_search(ep_t ep, en_t name) __attribute__((cold));
 
+/* The index of a name if it was its rank's last to be found, or else -1. */
+INLINE int translation_recall(ep_t ep, en_t name)
+{
+    int last = ep->last_index[name.amx_rank];
+    return memcmp(&ep->table[last].name, &name, sizeof name) == 0 ? last : -1;
+}
+
 /* The index of a name, or -1. */
 INLINE int translation_find(ep_t ep, en_t name)
 {
-    int last = ep->last_index[name.amx_rank];
-    bool same = memcmp(&ep->table[last].name, &name, sizeof name) == 0;
-    return same ? last : translation_search(ep, name);
+    int last = translation_recall(ep, name);
+    return last >= 0 ? last : translation_search(ep, name);
 }
 
 /* exit.c */

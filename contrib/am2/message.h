@@ -1,6 +1,7 @@
 /*
  * A message is one Weft Medium. Its words (a head, a Long's offset, the arguments) go as Weft's
- * arguments, and any that do not fit follow the payload. A Long does not use a Weft segment, as its
+ * arguments, and any that do not fit follow the payload. Without a payload they all go as Weft's
+ * data, which is its quickest form. A Long does not use a Weft segment, as its
  * source and tag must be checked before a byte is stored.
  */
 #ifndef CONTRIB_AM2_MESSAGE_H
@@ -38,6 +39,11 @@ _Static_assert(AM_MaxMedium() + sizeof(union words) <= WEFT_MAX_MEDIUM, "a messa
 static inline unsigned first_argument(unsigned category)
 {
     return HEAD_WORDS + (category == amx_Long ? OFFSET_WORDS : 0);
+}
+
+static inline const uint32_t *words_of(const weft_msg_t *msg)
+{
+    return UNLIKELY(msg->nargs) ? msg->args : msg->data;
 }
 
 /* The message whose handler is running. Handlers never nest, so there is one token. */

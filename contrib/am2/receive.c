@@ -50,10 +50,11 @@ static op_t opcode(const struct head *head)
     return (head->is_request ? AM_REQUEST_M : AM_REPLY_M) + (int)head->category;
 }
 
-INLINE void call(void (*fn)(void), unsigned category, const uint32_t *args, void *data, size_t size)
+INLINE void call(void (*fn)(void), unsigned category, const uint32_t *args, unsigned nargs,
+                 void *data, size_t size)
 {
     layer.place = IN_HANDLER;
-    switch (current.head.nargs) {
+    switch (nargs) {
         CALL(0);
         CALL(1);
         CALL(2);
@@ -117,50 +118,53 @@ static int store(ep_t ep, uint64_t offset, void **data, size_t size)
     return 0;
 }
 
-/* Runs the handler of a request or reply; or returns why not. */
-INLINE int take(ep_t ep, const weft_msg_t *msg, unsigned category)
+/* Why the endpoint does not take a request or reply, or 0 if it does. */
+INLINE int judge(ep_t ep, struct head head, int index)
 {
-    const struct head *head = &current.head;
-    if (current.index < 0)
+    if (UNLIKELY(index < 0))
         return EBADENDPOINT;
-    if (ep->tag == AM_NONE || (ep->tag != head->tag && ep->tag != AM_ALL))
+    if (UNLIKELY(ep->tag == AM_NONE || (ep->tag != head.tag && ep->tag != AM_ALL)))
         return EBADTAG;
-    if (!ep->handlers[head->handler])
-        return EBADHANDLER;
+    return UNLIKELY(!ep->handlers[head.handler]) ? EBADHANDLER : 0;
+}
 
-    const uint32_t *words = msg->args;
+INLINE void run(ep_t ep, struct head head, unsigned category, const uint32_t *args, void *data,
+                size_t size)
+{
+    (head.is_request ? ep->stats.RequestsReceived : ep->stats.RepliesReceived)[category]++;
+    current.may_reply = head.is_request;
+    call(ep->handlers[head.handler], category, args, head.nargs, data, size);
+}
+
+/* Runs a message of any category; or returns why not. */
+static int take_data(ep_t ep, const weft_msg_t *msg)
+{
+    const struct head head = current.head;
+    const uint32_t *words = words_of(msg);
     void *data = msg->data;
-    size_t size = msg->size;
-    unsigned first = first_argument(category);
+    size_t size = msg->nargs ? msg->size : 0;
+    unsigned first = first_argument(head.category);
     uint32_t joined[MAX_WORDS];
-    if (first + head->nargs > WEFT_MAX_ARGS) {
-        size -= (first + head->nargs - WEFT_MAX_ARGS) * sizeof *words;
+    if (msg->nargs && first + head.nargs > WEFT_MAX_ARGS) {
+        size -= (first + head.nargs - WEFT_MAX_ARGS) * sizeof *words;
         memcpy(joined, words, WEFT_MAX_ARGS * sizeof *words);
         memcpy(joined + WEFT_MAX_ARGS, (const uint8_t *)data + size, msg->size - size);
         words = joined;
     }
-    if (category == amx_Long) {
+    if (head.category == amx_Long) {
         uint64_t offset;
         memcpy(&offset, words + HEAD_WORDS, sizeof offset);
         int refusal = store(ep, offset, &data, size);
         if (refusal)
             return refusal;
     }
-    (head->is_request ? ep->stats.RequestsReceived : ep->stats.RepliesReceived)[category]++;
-    current.may_reply = head->is_request;
-    call(ep->handlers[head->handler], category, words + first, data, size);
+    run(ep, head, head.category, words + first, data, size);
     return 0;
 }
 
-/* This is a separate function so that a Short's path has none of the code for data. */
-OUT_OF_LINE int take_data(ep_t ep, const weft_msg_t *msg)
+/* Takes any message, in a function of its own so that a Short's path saves no registers. */
+OUT_OF_LINE void deliver_any(ep_t ep, const weft_msg_t *msg)
 {
-    return take(ep, msg, current.head.category == amx_Long ? amx_Long : amx_Medium);
-}
-
-INLINE void deliver(ep_t ep, const weft_msg_t *msg)
-{
-    memcpy(&current.head, msg->args, sizeof current.head);
     current.index = -1;
     if (ep->bundle) {
         ep->bundle->arrived = true;
@@ -168,22 +172,38 @@ INLINE void deliver(ep_t ep, const weft_msg_t *msg)
     }
     if (current.head.refusal) {
         take_returned(ep);
-    } else {
-        int refusal =
-            current.head.category == amx_Short ? take(ep, msg, amx_Short) : take_data(ep, msg);
-        if (refusal)
-            message_refuse(refusal);
+        return;
     }
+    int refusal = judge(ep, current.head, current.index);
+    if (refusal || (refusal = take_data(ep, msg)))
+        message_refuse(refusal);
+}
+
+/* This is apart from message_receive, in which MARK keeps every value out of the registers. */
+OUT_OF_LINE void deliver(weft_msg_t *msg, ep_t ep)
+{
+    const uint32_t *words = words_of(msg);
+    struct head head;
+    memcpy(&head, words, sizeof head);
+    memcpy(&current.head, words, sizeof head);
+    current.ep = ep;
+    current.msg = msg;
+    int index = ep->bundle ? translation_recall(ep, (en_t){msg->source, head.source_serial}) : -1;
+    if (UNLIKELY(head.refusal || head.category != amx_Short || judge(ep, head, index))) {
+        deliver_any(ep, msg);
+        return;
+    }
+    ep->bundle->arrived = true;
+    current.index = index;
+    run(ep, head, amx_Short, words + HEAD_WORDS, NULL, 0);
 }
 
 void message_receive(weft_msg_t *msg, void *user)
 {
-    if (layer.deaf)
+    if (UNLIKELY(layer.deaf))
         return;
-    current.ep = user;
-    current.msg = msg;
     if (!MARK(way_out))
-        deliver(current.ep, current.msg);
+        deliver(msg, user);
     layer.place = IN_WEFT;
     current.may_reply = false;
     current.ep = NULL;

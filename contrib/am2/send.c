@@ -28,7 +28,7 @@ OUT_OF_LINE weft_status_t carry_on_twin(en_t to, const uint32_t *words, unsigned
 INLINE weft_status_t carry(ep_t from, en_t to, weft_msg_t *request, const uint32_t *words,
                            unsigned count, const void *data, size_t size)
 {
-    if (to.amx_serial != from->serial)
+    if (UNLIKELY(to.amx_serial != from->serial))
         return carry_on_twin(to, words, count, data, size);
     if (request)
         return CALL_WEFT(weft_am_reply(request, MESSAGE_HANDLER, words, count, data, size, 0));
@@ -36,12 +36,11 @@ INLINE weft_status_t carry(ep_t from, en_t to, weft_msg_t *request, const uint32
         weft_am_request(from->carrier, to.amx_rank, MESSAGE_HANDLER, words, count, data, size, 0));
 }
 
-static weft_status_t carry_spilling(ep_t from, en_t to, weft_msg_t *request, const uint32_t *words,
-                                    unsigned count, const void *data, size_t size)
+OUT_OF_LINE weft_status_t carry_spilling(ep_t from, en_t to, weft_msg_t *request,
+                                         const uint32_t *words, unsigned count, const void *data,
+                                         size_t size)
 {
     size_t spilt = (count - WEFT_MAX_ARGS) * sizeof *words;
-    if (!size)
-        return carry(from, to, request, words, WEFT_MAX_ARGS, words + WEFT_MAX_ARGS, spilt);
     uint8_t *joined = malloc(size + spilt);
     if (!joined)
         return WEFT_FAIL_MEMORY("a message");
@@ -97,10 +96,13 @@ INLINE int transmit(ep_t ep, int index, bool is_reply, const struct send *send, 
         words.all[count++] = 0;
 
     weft_msg_t *request = is_reply ? current.msg : NULL;
-    weft_status_t status =
-        count <= WEFT_MAX_ARGS
-            ? carry(ep, to->name, request, words.all, count, send->src, send->size)
-            : carry_spilling(ep, to->name, request, words.all, count, send->src, send->size);
+    weft_status_t status;
+    if (!send->size)
+        status = carry(ep, to->name, request, NULL, 0, words.all, count * sizeof *words.all);
+    else if (count <= WEFT_MAX_ARGS)
+        status = carry(ep, to->name, request, words.all, count, send->src, send->size);
+    else
+        status = carry_spilling(ep, to->name, request, words.all, count, send->src, send->size);
     if (status) {
         bool is_gone = status == WEFT_ERR_PEER_LOST || status == WEFT_ERR_NOT_FOUND;
         return FAIL_IN(call, is_gone ? AM_ERR_NOT_SENT : AM_ERR_RESOURCE, "%s", weft_last_error());
@@ -125,16 +127,16 @@ INLINE int send_request(ep_t ep, int dest, const struct send *send, va_list args
     if (!ep->frozen)
         return FAIL_IN(call, AM_ERR_NOT_INIT, "AM_SetExpectedResources has not been called");
     bool in_program = layer.place == IN_PROGRAM;
-    if (in_program && ep->bundle != layer.served)
+    if (UNLIKELY(in_program && ep->bundle != layer.served))
         bundle_serve(ep->bundle);
 
     int result = transmit(ep, dest, false, send, args);
-    if (in_program && !result && ep->table[dest].name.amx_rank == layer.rank) {
+    if (UNLIKELY(in_program && !result && ep->table[dest].name.amx_rank == layer.rank)) {
         /* AMMPI runs such a request, and then its reply, inside the send. */
         CALL_WEFT(weft_progress(layer.w));
         CALL_WEFT(weft_progress(layer.w));
     }
-    if (in_program && layer.ending)
+    if (UNLIKELY(in_program && layer.ending))
         exit_if_due();
     return result;
 }
@@ -199,7 +201,7 @@ void message_refuse(int refusal)
     words.head.source_serial = current.ep->serial;
     words.head.refusal = (uint8_t)refusal;
     weft_msg_t *request = current.msg->is_request ? current.msg : NULL;
-    weft_status_t status = carry(current.ep, to, request, words.all, HEAD_WORDS, NULL, 0);
+    weft_status_t status = carry(current.ep, to, request, NULL, 0, &words.head, sizeof words.head);
     if (status && status != WEFT_ERR_PEER_LOST && status != WEFT_ERR_NOT_FOUND)
         AMX_FatalErr("cannot return a refused message: %s", weft_last_error());
 }
