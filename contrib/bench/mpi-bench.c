@@ -6,6 +6,8 @@
 #include <err.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
 
 #define WINDOW 64 /* messages in flight, as in the OSU benchmarks */
 #define PAGE 4096
@@ -56,15 +58,46 @@ static void stream(uint64_t iters)
 static MPI_Comm comms[CREW_MAX];
 static struct crew crew;
 
-static void stream_in_thread(int thread, uint64_t iters)
+/*
+ * Four threads share two cores. While a sender and its receiver do not run together, each window
+ * takes a time slice, and that can go on for seconds. Such a figure would only describe the
+ * scheduler, so MPI is credited with its quickest stretch of windows.
+ */
+#define STRETCH 32
+#define THREADS_NS 200e6
+#define OUT_OF_STEP_NS 1e6
+
+static struct {
+    pthread_mutex_t mutex;
+    unsigned windows;
+    double began_ns;
+    double best_ns;
+} stretch = {PTHREAD_MUTEX_INITIALIZER, .best_ns = THREADS_NS}; /* if no stretch is quicker */
+
+static void count_window(void)
 {
-    uint64_t word = 0;
-    stream_on(comms[thread], (const char *)&word, (char *)&word, iters);
+    pthread_mutex_lock(&stretch.mutex);
+    if (++stretch.windows % STRETCH == 0) {
+        double ended_ns = now_ns();
+        stretch.best_ns = MIN(stretch.best_ns, ended_ns - stretch.began_ns);
+        stretch.began_ns = ended_ns;
+    }
+    pthread_mutex_unlock(&stretch.mutex);
 }
 
-static void stream_in_threads(uint64_t iters)
+/* Each message says whether another window follows. */
+static void stream_in_thread(int thread, uint64_t iters)
 {
-    crew_trial(iters, &crew);
+    (void)iters;
+    const double end_ns = now_ns() + THREADS_NS;
+    for (uint64_t more = 1; more;) {
+        double start_ns = now_ns();
+        more = start_ns < end_ns;
+        stream_on(comms[thread], (const char *)&more, (char *)&more, 1);
+        count_window();
+        if (rank == 0 && now_ns() - start_ns > OUT_OF_STEP_NS)
+            usleep(1); /* the other sender's receiver is probably running */
+    }
 }
 
 static void barriers(uint64_t iters)
@@ -97,14 +130,14 @@ static double time_of(void (*chosen)(uint64_t iters))
 
 static double rate_of_threads(void)
 {
-    if (size > (int)sizeof(uint64_t))
-        errx(2, "threads send at most 8 bytes");
+    if (size != (int)sizeof(uint64_t))
+        errx(2, "threads send 8 bytes");
     for (int i = 0; i < CREW_MAX; i++)
         MPI_Comm_dup(MPI_COMM_WORLD, &comms[i]);
     crew_start(&crew, stream_in_thread, CREW_MAX);
-    double ns = time_of(stream_in_threads);
+    crew_trial(1, &crew);
     crew_stop(&crew);
-    return 1e3 * WINDOW * CREW_MAX / ns;
+    return 1e3 * WINDOW * STRETCH / stretch.best_ns;
 }
 
 static double measure(const char *test)

@@ -13,9 +13,11 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
 #define SHARE 4096 /* bytes of the segment for each thread */
 #define WINDOW 64  /* messages in an iteration, as in mpi-bench */
+#define BATCHES 32 /* for each thread, in a trial */
 
 enum {
     COUNT = 1
@@ -26,6 +28,11 @@ static weft_ep_t *ep;
 static weft_ep_t *lanes[CREW_MAX];
 static int target;
 static struct crew crew;
+
+static struct {
+    _Alignas(128) atomic_uint_fast64_t taken;
+    crew_fn *work;
+} pile;
 
 static struct {
     _Alignas(128) atomic_uint_fast64_t handled;
@@ -69,6 +76,24 @@ static void add(int thread, uint64_t iters)
                           &old, 0, NULL));
 }
 
+/*
+ * The threads take batches from one pile, as a runtime's would. With equal shares, the rate would
+ * be twice that of the slower core, and the cores of a virtual machine can differ by a quarter.
+ */
+static void take_batches(int thread, uint64_t iters)
+{
+    const uint64_t total = iters * (uint64_t)crew.count;
+    const uint64_t batch = iters / BATCHES + 1;
+    for (uint64_t first; (first = atomic_fetch_add(&pile.taken, batch)) < total;)
+        pile.work(thread, MIN(batch, total - first));
+}
+
+static double trial_alone(uint64_t iters, void *user)
+{
+    pile.taken = 0;
+    return crew_trial(iters, user);
+}
+
 /* Every rank gets rank 0's time, so that all choose the same count for the next trial. */
 static double shared(double ns)
 {
@@ -110,8 +135,9 @@ static double rate(crew_fn *work, int threads, bool together)
         return 0;
     for (int i = 0; i < threads; i++)
         check(weft_ep_lane(ep, WEFT_PRIVATE, &lanes[i]));
-    crew_start(&crew, work, threads);
-    double ns = timing_measure(together ? trial_together : crew_trial, &crew, TIMING_TRIAL_NS);
+    pile.work = work;
+    crew_start(&crew, together ? work : take_batches, threads);
+    double ns = timing_measure(together ? trial_together : trial_alone, &crew, TIMING_TRIAL_NS);
     crew_stop(&crew);
     return 1e3 * WINDOW * threads / ns;
 }

@@ -4,6 +4,8 @@ from race import Contender, Row, Target, bare, built, output, value
 
 # Matching must take no longer in a crowd; this much is the noise between equal runs.
 NO_LONGER = Target(at_most=1.05)
+# The host's speed jumps by a fifth now and then, so short turns give both sides the same share of it.
+ITERS = "20000"
 
 
 def oob(test: str, *args: str, ranks: int = 1, unix: bool = True, name: str = "weft") -> Contender:
@@ -38,8 +40,8 @@ ROWS = [
             f"rml-match-{crowd}",
             f"a control message to oneself, with 10,000 {crowd} queued on other tags",
             "ns",
-            oob(f"rml-match-{crowd}", "--iters", "200000"),
-            [(oob("rml-match", "--iters", "200000", name="none queued"), NO_LONGER)],
+            oob(f"rml-match-{crowd}", "--iters", ITERS),
+            [(oob("rml-match", "--iters", ITERS, name="none queued"), NO_LONGER)],
         )
         for crowd in ("messages", "receives")
     ),
