@@ -3,6 +3,9 @@
 #include "framework/conduit/rma/atomic.h"
 
 #include <assert.h>
+#include <sys/param.h>
+
+#define MAX_IN_PIECES ((size_t)4 << 20)
 
 static weft_status_t locate_data(struct channel *channel, const struct access *access,
                                  struct place *place)
@@ -77,6 +80,18 @@ void access_plan_again(struct channel *channel, const struct access *access, str
     if (access_plan(channel, access, plan) != WEFT_OK || access->serial != serial_of(&plan->data) ||
         access->atomic.segment != serial_of(&plan->word))
         plan->way = WAY_MESSAGE;
+}
+
+/*
+ * On AMD's processors glibc gives up its quickest copy at the size of the level 2 cache, which
+ * costs a sixth. A much larger copy stays whole, so that glibc can choose to bypass the cache.
+ */
+void access_copy_large(uint8_t *to, const uint8_t *from, size_t size)
+{
+    bool goes_forward = (uintptr_t)to - (uintptr_t)from >= size;
+    size_t piece = goes_forward && size <= MAX_IN_PIECES ? ACCESS_PIECE : size;
+    for (size_t at = 0; at < size; at += piece)
+        memmove(to + at, from + at, MIN(piece, size - at));
 }
 
 static void copy(const struct access *access, struct shape_end to, struct shape_end from)

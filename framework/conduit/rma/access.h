@@ -49,6 +49,11 @@ void access_plan_again(struct channel *channel, const struct access *access, str
 
 void access_directly(const struct access *access, const struct plan *plan);
 
+#define ACCESS_PIECE ((size_t)256 << 10)
+
+/* As memmove. */
+void access_copy_large(uint8_t *to, const uint8_t *from, size_t size);
+
 /*
  * Copies a word by one load and one store. memmove may store it twice, and the second store would
  * undo what an owner that saw the first has written since.
@@ -61,8 +66,10 @@ static inline void access_copy(void *to, const void *from, size_t size)
         memmove(to, from, sizeof(uint32_t));
     else if (size == sizeof(uint16_t))
         memmove(to, from, sizeof(uint16_t));
-    else
+    else if (size <= ACCESS_PIECE)
         memmove(to, from, size);
+    else
+        access_copy_large(to, from, size);
 }
 
 /*
