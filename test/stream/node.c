@@ -174,6 +174,11 @@ void turn(void)
     weft_wait(context, 1);
 }
 
+void busy_turn(void)
+{
+    weft_progress(context);
+}
+
 void turn_for(int ms)
 {
     uint64_t end_ns = weft_now_ns() + (uint64_t)ms * 1000000;

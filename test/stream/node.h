@@ -54,6 +54,9 @@ void one_turn(void);
 void turn(void);
 void turn_for(int ms);
 
+/* Makes progress once, and leaves a busy stream busy. */
+void busy_turn(void);
+
 #define UNTIL(condition)                                                                           \
     while (!(condition))                                                                           \
     turn()

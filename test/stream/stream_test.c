@@ -58,6 +58,29 @@ START_TEST(frames_arrive_whole_and_in_order)
 }
 END_TEST
 
+/* A busy stream is read in another way while its frames are small. It may rest or end at any one.
+ */
+START_TEST(a_busy_stream_delivers_each_frame_once)
+{
+    uint64_t seed = (uint64_t)_i;
+    b.places = _i & 2;
+    weft_stream_t *stream = start_pair((enum kind)_i % KINDS);
+    for (unsigned sent = 0; sent < 2000;) {
+        send_frame(stream, sent++, next_random(&seed) % (next_random(&seed) % 8 ? 200 : 2000));
+        while (b.frames < sent && next_random(&seed) % 4)
+            busy_turn();
+        if (sent % 700 == 0)
+            one_turn();
+    }
+    UNTIL(weft_stream_drain(stream) == WEFT_OK);
+    weft_stream_close(stream);
+    while (!b.ends)
+        busy_turn();
+    ck_assert_uint_eq(b.frames_at_end, 2000);
+    stop_pair();
+}
+END_TEST
+
 START_TEST(a_place_that_is_taken_back_is_not_written)
 {
     b.places = b.revokes = true;
@@ -309,6 +332,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("stream");
     TCase *tcase = test_case(suite, "stream");
     tcase_add_loop_test(tcase, frames_arrive_whole_and_in_order, 0, 8);
+    tcase_add_loop_test(tcase, a_busy_stream_delivers_each_frame_once, 0, 4);
     tcase_add_loop_test(tcase, a_place_that_is_taken_back_is_not_written, 0, KINDS);
     tcase_add_loop_test(tcase, a_hold_stops_the_sender_and_delays_the_end, 0, KINDS);
     tcase_add_loop_test(tcase, a_callback_may_destroy_its_stream, 0, 8);
