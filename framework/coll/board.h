@@ -46,6 +46,7 @@ struct note {
 
 #define NOTE_OFFERS (UINT64_C(1) << 63)
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): no line may have two writers
 struct track {
     struct note notes[NOTES];
     /* The sender's `staged` before each note. Unlike an edge, an unused track takes no memory. */

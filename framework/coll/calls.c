@@ -229,8 +229,10 @@ OUT_OF_LINE static weft_status_t start_uneven(weft_ep_t *ep, struct task *task, 
         status = check_buffers(call, extents);
     if (status)
         return status;
+    // NOLINTBEGIN(clang-analyzer-core.NullDereference): measure has refused a NULL list
     size_t sent = call->src_layout.sizes[members->self];
     size_t received = call->dst_layout.sizes[members->self];
+    // NOLINTEND(clang-analyzer-core.NullDereference)
     if (sent != received)
         return WEFT_FAIL(WEFT_ERR_ARGUMENT,
                          "this rank would send itself %zu bytes, and receive %zu", sent, received);
