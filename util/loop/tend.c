@@ -18,7 +18,7 @@
 
 /* The longest that the helper leaves a loop without a turn. With a sleep's slack it is under 1 ms.
  */
-#define UNTENDED_NS (750 * (uint64_t)NS_PER_US)
+#define UNTENDED_NS (700 * (uint64_t)NS_PER_US)
 
 /* A tended loop's turns are irregular, so its descriptors are polled by the clock. */
 #define POLL_NS (20 * (uint64_t)NS_PER_US)
