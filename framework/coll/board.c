@@ -49,17 +49,28 @@ void board_destroy(struct board *board)
 }
 
 /*
- * First come the members' words for sleep, then the tracks, and last the stages, of which only the
- * pages that are used take memory.
+ * First come the members' words for sleep, then their marks, the tracks, and last the stages. Only
+ * the pages that are used take memory.
  */
 static uint64_t count_tracks(const struct board *board)
 {
     return (uint64_t)board->count * (uint64_t)(board->count - 1);
 }
 
+static uint64_t marks_start(const struct board *board, int member)
+{
+    return (uint64_t)board->count * APART +
+           (uint64_t)member * roundup((uint64_t)board->count * sizeof(struct marks), APART);
+}
+
+static uint64_t tracks_start(const struct board *board)
+{
+    return marks_start(board, board->count);
+}
+
 static uint64_t stages_start(const struct board *board)
 {
-    return roundup((uint64_t)board->count * APART + count_tracks(board) * sizeof(struct track),
+    return roundup(tracks_start(board) + count_tracks(board) * sizeof(struct track),
                    (uint64_t)getpagesize());
 }
 
@@ -77,7 +88,8 @@ static size_t track_index(const struct board *board, int sender, int receiver)
 void board_open(struct board *board, int self)
 {
     uint8_t *base = board->memory.base;
-    struct track *tracks = board->tracks = (struct track *)(base + (size_t)board->count * APART);
+    struct track *tracks = board->tracks = (struct track *)(base + tracks_start(board));
+    board->marks = (struct marks *)(base + marks_start(board, self));
     board->stages = base + stages_start(board);
     for (int other = 0; other < board->count; other++) {
         struct edge *edge = &board->edges[other];

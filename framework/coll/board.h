@@ -46,11 +46,8 @@ struct note {
 
 #define NOTE_OFFERS (UINT64_C(1) << 63)
 
-// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): no line may have two writers
 struct track {
     struct note notes[NOTES];
-    /* The sender's `staged` before each note. Unlike an edge, an unused track takes no memory. */
-    uint32_t staged_before[NOTES];
     /* The receiver writes these. All the counts wrap. */
     _Alignas(APART) _Atomic uint32_t taken;
     _Atomic uint64_t refused; /* the bytes of an offer that could not be read */
@@ -73,9 +70,15 @@ struct edge {
     struct edge *next_changed; /* NULL unless it is in the board's `changed` */
 };
 
+/* An edge's `staged` before each note that is out. Only their sender reads and writes these. */
+struct marks {
+    uint32_t staged_before[NOTES];
+};
+
 struct board {
     struct island_memory memory;
     struct track *tracks;
+    struct marks *marks; /* one for each edge; in `memory`, where unused ones cost nothing */
     uint8_t *stages;     /* one for each track */
     uint32_t stage_size; /* a power of two */
     size_t single_copy_size;

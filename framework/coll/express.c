@@ -43,7 +43,8 @@ static inline bool send(struct board *board, const struct run *run, const struct
     struct edge *edge = board->by_member[step->member];
     const uint8_t *bytes = run_address(run, step->from);
     bool is_staged = step->size > NOTE_BYTES;
-    struct note *note = is_staged ? track_stage(board, edge, bytes, step->size) : track_claim(edge);
+    struct note *note =
+        is_staged ? track_stage(board, edge, bytes, step->size) : track_claim(board, edge);
     if (!note)
         return false;
     if (!is_staged)

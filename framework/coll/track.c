@@ -61,7 +61,7 @@ OUT_OF_LINE static enum flow_result send_large(struct board *board, struct edge 
                                                struct traffic *traffic, struct outflow *flow)
 {
     if (should_offer(board, edge, traffic, flow)) {
-        struct note *note = track_claim(edge);
+        struct note *note = track_claim(board, edge);
         if (!note)
             return FLOW_BLOCKED;
         note->offer =
@@ -93,7 +93,7 @@ enum flow_result board_send(struct board *board, struct edge *edge, struct traff
         if (result != FLOW_DONE || !flow->left)
             return result;
     }
-    struct note *note = track_claim(edge);
+    struct note *note = track_claim(board, edge);
     if (!note)
         return FLOW_BLOCKED;
     flow_copy(note->bytes, flow->at, flow->left);

@@ -39,15 +39,21 @@ static inline void track_read_count(struct edge *edge)
     edge->sent_taken = atomic_load_explicit(&edge->out->taken, memory_order_acquire);
 }
 
+static inline uint32_t *track_mark(const struct board *board, const struct edge *edge,
+                                   uint32_t note)
+{
+    return &board->marks[edge - board->edges].staged_before[note % NOTES];
+}
+
 /* Returns the next note, if it is free. */
-static inline struct note *track_claim(struct edge *edge)
+static inline struct note *track_claim(const struct board *board, struct edge *edge)
 {
     if (UNLIKELY(edge->sent - edge->sent_taken >= NOTES)) {
         track_read_count(edge);
         if (edge->sent - edge->sent_taken == NOTES)
             return NULL;
     }
-    edge->out->staged_before[edge->sent % NOTES] = edge->staged;
+    *track_mark(board, edge, edge->sent) = edge->staged;
     return &edge->out->notes[edge->sent % NOTES];
 }
 
@@ -81,10 +87,10 @@ static inline struct note *track_stage(const struct board *board, struct edge *e
 {
     const uint32_t start = part_start(board, edge->staged, size);
     const uint32_t end = part_end(start, size);
-    struct note *note = track_claim(edge);
-    if (note && end - edge->out->staged_before[edge->sent_taken % NOTES] > board->stage_size)
+    struct note *note = track_claim(board, edge);
+    if (note && end - *track_mark(board, edge, edge->sent_taken) > board->stage_size)
         track_read_count(edge);
-    if (!note || end - edge->out->staged_before[edge->sent_taken % NOTES] > board->stage_size)
+    if (!note || end - *track_mark(board, edge, edge->sent_taken) > board->stage_size)
         return NULL;
     memcpy(part_address(board, edge->out, start), bytes, size);
     edge->staged = end;
