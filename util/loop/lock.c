@@ -68,7 +68,7 @@ static inline bool acquire(weft_loop_t *loop, uint64_t deadline_ns)
     return loop_enter(loop) || acquire_slowly(loop, deadline_ns);
 }
 
-struct hold lock_release(weft_loop_t *loop)
+static inline struct hold release(weft_loop_t *loop)
 {
     assert(loop_is_held(loop) && !loop->seized);
     const struct hold hold = {loop->depth, loop->exclusive, loop->inside};
@@ -76,6 +76,11 @@ struct hold lock_release(weft_loop_t *loop)
     loop->exclusive = loop->inside = false;
     loop_leave(loop);
     return hold;
+}
+
+struct hold lock_release(weft_loop_t *loop)
+{
+    return release(loop);
 }
 
 void lock_retake(weft_loop_t *loop, struct hold hold)
@@ -116,7 +121,7 @@ void lock_unlock_quietly(weft_loop_t *loop)
     if (loop->depth)
         loop->depth--;
     else
-        lock_release(loop);
+        release(loop);
 }
 
 /* A foreign loop that sleeps sets must_rouse too. */
@@ -270,7 +275,7 @@ void loop_call_out(weft_loop_t *loop, struct callout *callout, const void *subje
         lock_wake_all(loop);
     loop->suspended = true;
     loop->subject = subject;
-    callout->hold = lock_release(loop);
+    callout->hold = release(loop);
     fence_after_release();
     /* The callback may take long, so nobody may go on relying on this thread. */
     group_rouse_relying(loop->group);
