@@ -60,7 +60,8 @@ static uint64_t count_tracks(const struct board *board)
 static uint64_t marks_start(const struct board *board, int member)
 {
     return (uint64_t)board->count * APART +
-           (uint64_t)member * roundup((uint64_t)board->count * sizeof(struct marks), APART);
+           (uint64_t)member *
+               roundup((uint64_t)board->count * sizeof(struct marks), (uint64_t)APART);
 }
 
 static uint64_t tracks_start(const struct board *board)
