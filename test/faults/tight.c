@@ -236,6 +236,27 @@ START_TEST(a_peer_that_is_lost_before_it_has_a_link_is_told)
 }
 END_TEST
 
+/* Rank 1 has most likely called by the time that rank 0 fails, once, to make a ring for it. */
+static int fail_to_link_once(struct rank *self)
+{
+    MUST(!rank_init(self));
+    rank_meet(self);
+    if (self->rank == 0) {
+        usleep(50000);
+        allocations_left = 0;
+    }
+    MUST(weft_ep_create(self->w, &self->ep) == WEFT_ERR_REVOKED);
+    MUST(!weft_finalize(self->w) && !self->losses);
+    return EXPLAINED;
+}
+
+START_TEST(a_passing_lack_of_memory_loses_no_peer)
+{
+    counted_library = "weft_conduit_shm";
+    try_pair(fail_to_link_once, "shm", 0, "a file of rings");
+}
+END_TEST
+
 /* The message is known by its size, since its arrival may first cause other allocations. */
 static int refuse_a_letter(struct rank *self)
 {
@@ -319,6 +340,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(limits, little_memory, 0, 2);
 #endif
     tcase_add_test(limits, a_peer_that_is_lost_before_it_has_a_link_is_told);
+    tcase_add_test(limits, a_passing_lack_of_memory_loses_no_peer);
     tcase_add_test(limits, an_rml_message_is_not_dropped_in_silence);
     tcase_add_test(limits, denied_system_calls);
     tcase_add_loop_test(limits, no_privilege_and_a_hidden_process, 0, count);

@@ -84,7 +84,9 @@ weft_status_t outlet_create(void *self, int rank, const void *address, size_t si
     out->end = (struct end){.shm = shm, .rank = rank};
     weft_status_t status = make_ring(out);
     if (status) {
-        pair_set_farewell(pair, errno);
+        /* A lack of memory does not lose the peer, and a farewell would turn its calls away. */
+        if (status != WEFT_ERR_NO_MEMORY)
+            pair_set_farewell(pair, errno);
         free(out);
         return status;
     }
