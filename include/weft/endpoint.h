@@ -28,7 +28,8 @@ WEFT_API weft_status_t weft_ep_create(weft_t *w, weft_ep_t **ep);
 /*
  * Collective. Finishes the endpoint's traffic, refuses what it still holds, and frees it with its
  * segment, whatever it returns, except for WEFT_ERR_IN_CALLBACK. After a loss it waits for the
- * surviving members. Accepts NULL. An endpoint that is never destroyed ends with weft_finalize.
+ * surviving members, but on a rank that they have dropped it fails with WEFT_ERR_PEER_LOST. Accepts
+ * NULL. An endpoint that is never destroyed ends with weft_finalize.
  * What another endpoint's callback sends on it meanwhile may come too late. The call then returns
  * WEFT_ERR_REFUSED or WEFT_ERR_RANGE.
  */

@@ -58,7 +58,7 @@ static void compare_verdicts(struct player *player, uint64_t verdict)
     }
 }
 
-static bool is_still_in(struct player *player, weft_status_t status)
+bool is_still_in(struct player *player, weft_status_t status)
 {
     MUST(!status || (status == WEFT_ERR_PEER_LOST && table->seats[me].dropped));
     player->is_out |= status != WEFT_OK;

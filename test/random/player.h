@@ -60,6 +60,9 @@ void give_up(struct player *player);
 /* Takes the result of a collective call among `members`. A failure must have a reason. */
 bool worked(struct player *player, const struct members *members, weft_status_t status);
 
+/* Takes the result of a call among survivors, which may fail only on a rank that is dropped. */
+bool is_still_in(struct player *player, weft_status_t status);
+
 /* Whether no member has given up. It is the same on all. */
 bool checkpoint(struct player *player);
 

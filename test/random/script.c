@@ -152,7 +152,7 @@ static void replace_team(struct player *player)
     if (!team)
         return;
     seat_tick(3);
-    OK(weft_ep_destroy(player->team));
+    is_still_in(player, weft_ep_destroy(player->team));
     player->team = team;
 }
 
