@@ -30,8 +30,9 @@ WEFT_API weft_status_t weft_ep_create(weft_t *w, weft_ep_t **ep);
  * segment, whatever it returns, except for WEFT_ERR_IN_CALLBACK. After a loss it waits for the
  * surviving members, but on a rank that they have dropped it fails with WEFT_ERR_PEER_LOST. Accepts
  * NULL. An endpoint that is never destroyed ends with weft_finalize.
- * What another endpoint's callback sends on it meanwhile may come too late. The call then returns
- * WEFT_ERR_REFUSED or WEFT_ERR_RANGE.
+ *
+ * If another endpoint's callback sends on `ep` during this call, that may come too late. The call
+ * then returns WEFT_ERR_REFUSED or WEFT_ERR_RANGE.
  */
 WEFT_API weft_status_t weft_ep_destroy(weft_ep_t *ep);
 

@@ -144,7 +144,7 @@ typedef struct weft_stride {
  * those of the first block. `strides` is not kept, and its first dimension varies fastest. Blocks
  * may overlap at the source. If they do at the destination, it is WEFT_ERR_ARGUMENT; and if the
  * shape's size or extent overflows, WEFT_ERR_RANGE. Dimensions that interleave too finely to be
- * checked quickly are WEFT_ERR_LIMIT. Nothing is moved in any of these cases.
+ * checked in 2^26 steps are WEFT_ERR_LIMIT. Nothing is moved in any of these cases.
  */
 WEFT_API weft_status_t weft_put_strided(weft_ep_t *ep, int rank, size_t offset, const void *src,
                                         size_t block, const weft_stride_t *strides,
