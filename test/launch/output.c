@@ -1,6 +1,8 @@
 /* weft-run: the ranks' input and output. */
 #include "test/launch/script.h"
 
+#include <stdio.h>
+
 START_TEST(keeps_the_streams_apart)
 {
     struct result r = run("weft-run -n 2 sh -c 'echo out; echo err >&2'");
@@ -81,6 +83,25 @@ START_TEST(is_not_held_up_by_a_stuck_reader)
 }
 END_TEST
 
+/*
+ * The way to the reader is full from the start, and stays so until every rank has ended. The notes
+ * of their ends are more than a pipe holds.
+ */
+START_TEST(keeps_its_notes_for_a_late_reader)
+{
+    if (run("ulimit -n 8192").status != 0) {
+        puts("Skipped a case, as it needs 8,192 descriptors");
+        return;
+    }
+    struct result r =
+        run("touch ended; { head -c 65536 /dev/zero | tr '\\0' '\\n';"
+            "  weft-run -n 1400 --keep-going sh -c 'echo; echo >>ended; kill $$' 2>&1; } |"
+            "{ until [ $(wc -l <ended) = 1400 ]; do sleep 0.1; done;"
+            "  sleep 0.3; grep -c 'was killed by signal'; }");
+    ck_assert_str_eq(r.out, "1400\n");
+}
+END_TEST
+
 START_TEST(works_with_closed_streams)
 {
     assert_status(run("weft-run -n 2" RANK "<&- >&- 2>&-"), 0);
@@ -100,6 +121,7 @@ Suite *test_suite(void)
     tcase_add_test(tcase, ends_quietly_when_its_reader_does);
     tcase_add_test(tcase, fails_if_output_is_lost);
     tcase_add_test(tcase, is_not_held_up_by_a_stuck_reader);
+    tcase_add_test(tcase, keeps_its_notes_for_a_late_reader);
     tcase_add_test(tcase, works_with_closed_streams);
     return suite;
 }

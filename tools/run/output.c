@@ -39,6 +39,9 @@ struct source {
 struct output {
     pthread_t thread;
     int note_fd;
+    /* Notes that found their pipe full. The thread takes them once that pipe has been closed. */
+    char *_Atomic late_notes;
+    size_t late_length;
     int done_fd;
     bool eager;     /* there is one rank, so no line needs holding */
     bool prompting; /* the output is a terminal, where an unfinished line may be a prompt */
@@ -188,6 +191,8 @@ static void *run(void *user)
             reads++;
         end_source(output, i);
     }
+    char *late_notes = output->late_notes;
+    forward(&output->sources[notes], late_notes ? late_notes : "", output->late_length, true);
     int error = output->sinks[0].error;
     if (error && error != EPIPE)
         dprintf(STDERR_FILENO, "weft-run: cannot write the output: %s\n", strerror(error));
@@ -258,7 +263,16 @@ void output_note(struct output *output, const char *format, ...)
     va_start(args, format);
     vsnprintf(text, sizeof text, format, args);
     va_end(args);
-    dprintf(output->note_fd, "weft-run: %s\n", text);
+    char line[PIPE_BUF]; /* a pipe takes this much whole, or not at all */
+    size_t length = (size_t)snprintf(line, sizeof line, "weft-run: %s\n", text);
+    if (!output->late_notes && write(output->note_fd, line, length) >= 0)
+        return;
+    char *late_notes = realloc(output->late_notes, output->late_length + length);
+    if (!late_notes)
+        return;
+    memcpy(late_notes + output->late_length, line, length);
+    output->late_length += length;
+    output->late_notes = late_notes;
 }
 
 void output_finish(struct output *output)
@@ -278,6 +292,7 @@ bool output_destroy(struct output *output)
     for (int i = 0; i < 2; i++)
         complete &= output->sinks[i].error == 0 || output->sinks[i].error == EPIPE;
     close(output->done_fd);
+    free(output->late_notes);
     free(output->polls);
     free(output);
     return complete;
