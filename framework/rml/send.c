@@ -46,7 +46,7 @@ void parcel_finish(struct parcel *parcel, weft_status_t status, const char *caus
     /* With no callback to hear of it, the failure would pass in silence. */
     if (status && !message->fn && !is_service(message->tag)) {
         message->warn |= needs_warning(peer, status);
-        if (status == WEFT_ERR_PEER_LOST || peer->gone == WEFT_ERR_PEER_LOST)
+        if (status == WEFT_ERR_PEER_LOST || peer->gone == WEFT_ERR_PEER_LOST || peer->rml->stopped)
             undelivered_add(peer, cause);
     }
     message->arrived |= !status;

@@ -1,6 +1,7 @@
 /*
  * A send without a callback returns before its message is confirmed. If the addressee is then lost,
- * and nothing tells the program so, finalize does.
+ * and nothing tells the program so, finalize does. It also tells of a message that a callback sent
+ * after the last flush, which has no time left to be confirmed.
  */
 #include "framework/conduit/conduit.h"
 #include "framework/rml/state.h"
