@@ -75,8 +75,8 @@ WEFT_API weft_status_t weft_op_wait(weft_op_t **op, int timeout_ms);
  * Takes over a handle of this endpoint's or lane's, and has `fn` called once with the result;
  * weft_last_error then describes a failure. `fn` is a callback like any other, so it never runs
  * inside this call, even for a handle that is NULL or complete. weft_flush does not wait for it;
- * weft_quiesce, weft_ep_destroy and weft_finalize wait for those of Longs and transfers. That of a
- * collective which is unfinished when weft_finalize begins may never run.
+ * weft_quiesce and weft_ep_destroy wait for those of Longs and transfers. weft_finalize waits for
+ * all, and for any that they add, so a chain of callbacks must come to an end.
  */
 typedef void weft_op_fn(weft_status_t status, void *user);
 WEFT_API weft_status_t weft_op_then(weft_ep_t *ep, weft_op_t **op, weft_op_fn *fn, void *user);

@@ -311,7 +311,6 @@ static void extend_chain(weft_status_t status, void *user)
     OK(weft_op_then(next, &op, extend_chain, NULL));
 }
 
-/* Finalize may cut a chain of collectives short, but it must deliver all that any chain sends. */
 static void finalize_delivers_what_callbacks_send(void)
 {
     for (int round = 0; round < 24; round++) {
@@ -324,13 +323,50 @@ static void finalize_delivers_what_callbacks_send(void)
         OK(weft_barrier(ep, NULL));
         OK(weft_op_then(ep, &(weft_op_t *){NULL}, extend_chain, NULL));
         OK(weft_finalize(w));
-        MUST(chain.by_barriers || chain.sent);
+        MUST(chain.sent);
         int64_t missing = chain.sent - count;
         w = join_job(0);
         ep = open_endpoint(on_count);
         OK(weft_allreduce(ep, &missing, &missing, 1, WEFT_NUMBER_INT64, WEFT_REDUCE_SUM, NULL));
         MUST(missing == 0);
     }
+}
+
+static void keep_status(weft_status_t status, void *kept)
+{
+    *(weft_status_t *)kept = status;
+}
+
+/* The sum takes many rounds of messages. Only rank 0 has a callback, and neither waits. */
+static void finalize_finishes_a_collective_for_its_callback(void)
+{
+    static int64_t numbers[1 << 17];
+    for (size_t i = 0; i < COUNT(numbers); i++)
+        numbers[i] = (int64_t)i;
+    weft_op_t *op;
+    weft_status_t result = WEFT_ERR_STATE;
+    OK(weft_allreduce(ep, numbers, numbers, COUNT(numbers), WEFT_NUMBER_INT64, WEFT_REDUCE_SUM,
+                      &op));
+    if (peer)
+        OK(weft_op_then(ep, &op, keep_status, &result));
+    OK(weft_finalize(w));
+    w = NULL;
+    for (size_t i = 0; peer && i < COUNT(numbers); i++)
+        MUST(result == WEFT_OK && numbers[i] == 2 * (int64_t)i);
+}
+
+/* Each rank begins a barrier that the other never does. */
+static void finalize_fails_a_collective_that_cannot_finish(void)
+{
+    weft_ep_t *other = open_endpoint(on_count);
+    weft_ep_t *own = peer ? ep : other;
+    weft_op_t *op;
+    weft_status_t result = WEFT_OK;
+    OK(weft_barrier(own, &op));
+    OK(weft_op_then(own, &op, keep_status, &result));
+    MUST(weft_finalize(w) == WEFT_ERR_ARGUMENT);
+    w = NULL;
+    MUST(result == WEFT_ERR_ARGUMENT);
 }
 
 static void arm(void)
@@ -397,6 +433,8 @@ static const struct {
     {"slot", a_blocked_request_holds_no_transfer_back, WEFT_THREAD_SAFE},
     {"range", finalize_reports_a_put_out_of_range, 0},
     {"chain", finalize_delivers_what_callbacks_send, 0},
+    {"owed", finalize_finishes_a_collective_for_its_callback, 0},
+    {"lonely", finalize_fails_a_collective_that_cannot_finish, WEFT_THREAD_SAFE},
     {"armed", threads_leave_the_descriptor_ready, WEFT_THREAD_SAFE},
     {"served", descriptor_shows_the_progress_thread, WEFT_PROGRESS_THREAD},
 };

@@ -4,7 +4,7 @@
 static const char *const corners[] = {"destroy", "more",   "backlog", "try",   "stalls", "release",
                                       "held",    "stale",  "fed",     "slot",  "range",  "armed",
                                       "served",  "next",   "moved",   "later", "hidden", "stirred",
-                                      "during",  "beside", "chain"};
+                                      "during",  "beside", "chain",   "owed",  "lonely"};
 
 START_TEST(corners_hold)
 {

@@ -41,9 +41,15 @@ static uint64_t messages_sent(struct conduits *conduits)
     return count;
 }
 
-/* A callback may add one to an endpoint that has been flushed already, and that one may send. */
-static bool has_callbacks_due(struct conduits *conduits)
+/*
+ * A flush waits for no collective, and a callback may add another to an endpoint that has been
+ * flushed already. Any of those may still send.
+ */
+static bool owes_callbacks(struct conduits *conduits)
 {
+    LIST_EACH_ITEM (const struct team, team, node, &conduits->teams.all)
+        if (schedule_owes_callback(team))
+            return true;
     STATIONS_EACH(station, conduits)
     {
         LOOP_LOCKED(station->worker.loop);
@@ -60,8 +66,7 @@ bool conduit_finalize_round(weft_t *w, bool busy)
     rounds_begin(&conduits->rounds, messages_sent(conduits));
     ENDPOINTS_EACH (ep, &conduits->first.endpoints)
         quiesce_flush(ep);
-    /* Before `leaving`, an endless chain of collectives could keep some callback due for ever. */
-    busy |= w->leaving && has_callbacks_due(conduits);
+    busy |= owes_callbacks(conduits);
     return vote(conduits, busy || rounds_were_busy(&conduits->rounds, messages_sent(conduits)));
 }
 

@@ -28,9 +28,6 @@ static void conclude(struct lender *lender, weft_status_t status)
     weft_op_t *op = collective->op;
     if (UNLIKELY(collective->team->ep->traced))
         trace(collective, TRACE_COLLECTIVE_END);
-    /* Finalize waits for no collective, so what this callback sent could miss the last flush. */
-    if (UNLIKELY(op->use == OP_CALLBACK) && endpoint_job(op->ep)->w->leaving)
-        op->use = OP_HANDLE;
     collective->runner->destroy(collective);
     op_complete(op, status);
 }
@@ -166,6 +163,14 @@ bool schedule_find_unbegun(struct teams *teams)
         found = true;
     }
     return found;
+}
+
+bool schedule_owes_callback(const struct team *team)
+{
+    LIST_EACH_ITEM (const struct collective, collective, node, &team->queue)
+        if (collective->op->use == OP_CALLBACK)
+            return true;
+    return false;
 }
 
 int schedule_awaited(const struct team *team)

@@ -82,8 +82,8 @@ void stall_tick(void *user)
         if (!agreeing && !schedule_running(team))
             continue;
         stall_watch(teams);
-        /* A rank in finalize need not probe: any rank that waits for it finds the mismatch. */
-        if (teams->finalizing)
+        /* Finalize's own waits need no probe: any rank that waits for this one finds the cause. */
+        if (teams->finalizing && !schedule_owes_callback(team))
             continue;
         team->wait_ticks += waits;
         if (!is_stalled(team) || team->wait_ticks % 2 == 0)
