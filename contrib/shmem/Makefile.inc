@@ -6,8 +6,8 @@ libweft_shmem_la_SOURCES = contrib/shmem/area.c contrib/shmem/blocks.c contrib/s
 	contrib/shmem/environment.c contrib/shmem/heap.c contrib/shmem/job.c contrib/shmem/layer.h \
 	contrib/shmem/lock.c contrib/shmem/on_exit.c contrib/shmem/operations.h \
 	contrib/shmem/report.c contrib/shmem/routines.c contrib/shmem/sentry.c contrib/shmem/set.c \
-	contrib/shmem/statics.c contrib/shmem/team.c contrib/shmem/transfer.c contrib/shmem/wait.c \
-	contrib/shmem/word.c
+	contrib/shmem/statics.c contrib/shmem/team.c contrib/shmem/threads.c \
+	contrib/shmem/transfer.c contrib/shmem/wait.c contrib/shmem/word.c
 libweft_shmem_la_LIBADD = libweft.la -ldl
 # It leaves an exit handler and the buffer of stdout behind, so it must never be unloaded. It finds
 # libweft beside itself, wherever the prefix is moved.

@@ -98,7 +98,10 @@ void start_serving(const char *call)
     if (!job.direct)
         return;
     job.direct = false;
+    glob_t threads;
+    threads_list(&threads);
     must(call, weft_progress_thread_start(job.w));
+    threads_claim_since(&threads);
     if (environment.debug)
         report(call, "starts a progress thread, as some PE cannot map another's memory");
 }

@@ -112,7 +112,11 @@ static bool join(const char *call, int thread_level)
     weft_options_t options = WEFT_OPTIONS_INIT;
     options.flags = WEFT_THREAD_SAFE;
     options.workers = environment.workers;
-    if (weft_init(&job.w, &options) != WEFT_OK) {
+    glob_t threads;
+    threads_list(&threads);
+    weft_status_t status = weft_init(&job.w, &options);
+    threads_claim_since(&threads);
+    if (status) {
         report(call, "%s", weft_last_error());
         return false;
     }

@@ -14,6 +14,7 @@
 
 #include <weft/weft.h>
 
+#include <glob.h>
 #include <limits.h>
 #include <stdatomic.h>
 
@@ -130,6 +131,14 @@ void sentry_open(const char *call);
 void sentry_alert_others(void);
 void sentry_close(void);
 
+/* threads.c */
+
+bool process_has_threads(void);
+
+/* Put these around code that may start threads for the library. The second frees the list. */
+void threads_list(glob_t *status_files);
+void threads_claim_since(glob_t *before);
+
 /* on_exit.c */
 
 /* The C library's own on_exit, whose handlers ending_run_handlers does not run. */
@@ -241,8 +250,6 @@ void area_favour(const struct area *area, unsigned first, unsigned last);
 void areas_close(void);
 
 /* statics.c */
-
-bool process_has_threads(void);
 
 /* Collective. Returns the largest writable area, or NULL. */
 const struct area *statics_open(const char *call, bool may_move);

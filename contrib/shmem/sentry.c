@@ -56,9 +56,12 @@ void sentry_open(const char *call)
     sigfillset(&every);
     sentry.dismissed = false;
     sentry.bells = bells;
+    glob_t threads;
+    threads_list(&threads);
     pthread_sigmask(SIG_SETMASK, &every, &before);
     int code = pthread_create(&sentry.thread, NULL, keep_watch, &bells[job.me]);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    threads_claim_since(&threads);
     if (code)
         fail(call, "cannot start a thread: %s", strerror(code));
 }

@@ -9,7 +9,6 @@
 
 #include <link.h>
 #include <sys/param.h>
-#include <sys/stat.h>
 
 struct span {
     uintptr_t start;
@@ -22,12 +21,6 @@ struct program {
     size_t count;
     struct span relocated;
 };
-
-bool process_has_threads(void)
-{
-    struct stat tasks;
-    return stat("/proc/self/task", &tasks) != 0 || tasks.st_nlink != 3; /* with "." and ".." */
-}
 
 static struct span span_of(const struct program *program, size_t segment)
 {

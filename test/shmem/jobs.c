@@ -42,6 +42,16 @@ START_TEST(a_right_program_is_never_stopped)
 }
 END_TEST
 
+/* A sanitizer's own thread would keep the process alive, or its search for leaks would fail. */
+START_TEST(a_pe_ends_with_the_last_thread_of_the_program)
+{
+    if (!can_run(NO_SANITIZER) || !can_run(jobs[_i].needs))
+        return;
+    assert_passes(run("%s" PROGRAM "init-and-end-main", jobs[_i].launch), jobs[_i].pes);
+    assert_passes(run("%s" PROGRAM "end-main-and-init", jobs[_i].launch), jobs[_i].pes);
+}
+END_TEST
+
 START_TEST(active_sets_outlast_the_endpoints)
 {
     assert_passes(run(PROGRAM "many-sets"), 1);
@@ -172,6 +182,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tcase, every_case_passes, 0, COUNT(jobs));
     tcase = test_case(suite, "lives");
     tcase_add_loop_test(tcase, a_right_program_is_never_stopped, 0, COUNT(lives));
+    tcase_add_loop_test(tcase, a_pe_ends_with_the_last_thread_of_the_program, 0, COUNT(jobs));
     tcase_add_test(tcase, active_sets_outlast_the_endpoints);
     tcase_add_test(tcase, a_pe_has_one_thread_besides_its_own);
     tcase_add_test(tcase, an_allocation_fails_on_all_or_none);

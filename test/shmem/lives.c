@@ -171,6 +171,33 @@ static bool end_early(const char *how)
         pause();
 }
 
+static pthread_t main_thread;
+
+/* It blocks every signal, as the library's threads do, and is still at work long after main. */
+static void *outlive_main(void *initializes)
+{
+    sigset_t every;
+    sigfillset(&every);
+    pthread_sigmask(SIG_SETMASK, &every, NULL);
+    MUST(pthread_join(main_thread, NULL) == 0);
+    if (initializes)
+        begin();
+    usleep(100000);
+    check_transfers();
+    puts("passed");
+    return NULL;
+}
+
+static _Noreturn void end_main_first(bool thread_initializes)
+{
+    if (!thread_initializes)
+        begin();
+    main_thread = pthread_self();
+    pthread_t id;
+    MUST(pthread_create(&id, NULL, outlive_main, thread_initializes ? &main_thread : NULL) == 0);
+    pthread_exit(NULL);
+}
+
 bool run_life(const char *name)
 {
     if (strcmp(name, "repeat") == 0)
@@ -181,6 +208,8 @@ bool run_life(const char *name)
         report_threads();
     else if (strcmp(name, "early-thread") == 0 || strcmp(name, "late-thread") == 0)
         step_throughout(name[0] == 'e');
+    else if (strcmp(name, "init-and-end-main") == 0 || strcmp(name, "end-main-and-init") == 0)
+        end_main_first(name[0] == 'e');
     else if (strcmp(name, "many-sets") == 0)
         use_many_sets();
     else if (strcmp(name, "short") == 0)
