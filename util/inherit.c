@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#define FOLDER "/proc/self/fd"
+#define FOLDER "/proc/thread-self/fd"
 
 struct descriptors {
     struct dirent **entries;

@@ -106,7 +106,7 @@ static bool is_file(int fd, const char *path)
 
 void process_close_on_exec(const char *uri, const char *topology)
 {
-    DIR *descriptors = opendir("/proc/self/fd");
+    DIR *descriptors = opendir("/proc/thread-self/fd");
     if (!descriptors)
         return;
     const char *colon = uri ? strrchr(uri, ':') : NULL;

@@ -29,7 +29,7 @@ void cloexec_connection(const struct peer *peer)
     if (peer->address != FI_ADDR_NOTAVAIL)
         fi_av_lookup(rdma->av, peer->address, &theirs, &(size_t){sizeof theirs});
 
-    DIR *folder = opendir("/proc/self/fd");
+    DIR *folder = opendir("/proc/thread-self/fd");
     if (!folder)
         return;
     for (const struct dirent *entry; (entry = readdir(folder));) {

@@ -85,7 +85,7 @@ static void describe_reach(struct shm *shm)
     uint64_t host;
     memcpy(&host, shm->conduit->job->host_id, sizeof host);
     struct stat users = {0};
-    stat("/proc/self/ns/user", &users);
+    stat("/proc/thread-self/ns/user", &users);
     snprintf(shm->reach, sizeof shm->reach, "host %016" PRIx64 ", user %u of %ju", host, geteuid(),
              (uintmax_t)users.st_ino);
 }

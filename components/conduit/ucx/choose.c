@@ -100,7 +100,7 @@ static void choose_reach(struct ucx *ucx)
     uint64_t host;
     memcpy(&host, ucx->conduit->job->host_id, sizeof host);
     struct stat queues = {0};
-    stat("/proc/self/ns/ipc", &queues);
+    stat("/proc/thread-self/ns/ipc", &queues);
     if (ucx->local)
         snprintf(ucx->reach, sizeof ucx->reach, "host %016" PRIx64 ", user %u, IPC namespace %ju",
                  host, geteuid(), (uintmax_t)queues.st_ino);

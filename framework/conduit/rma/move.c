@@ -46,10 +46,10 @@ static bool next_area(FILE *maps, struct area *area)
 /* Lists the areas that overlap the pages, each cut to fit them. The caller frees the list. */
 static weft_status_t list_areas(struct extent pages, struct area **areas, size_t *count)
 {
-    int fd = WEFT_NEW_FD(open("/proc/self/maps", O_RDONLY | O_CLOEXEC));
+    int fd = WEFT_NEW_FD(open("/proc/thread-self/maps", O_RDONLY | O_CLOEXEC));
     FILE *maps = fd < 0 ? NULL : fdopen(fd, "r");
     if (!maps) {
-        weft_error_system("cannot read /proc/self/maps");
+        weft_error_system("cannot read /proc/thread-self/maps");
         if (fd >= 0)
             close(fd);
         return WEFT_ERR_SYSTEM;
@@ -299,12 +299,13 @@ weft_status_t move_to_file(const struct backing *file, struct extent pages)
     for (size_t i = 0; !status && i < count; i++)
         status = check_area(&areas[i]);
     if (!status) {
-        const struct move move = {file, (size_t)getpagesize(),
-                                  WEFT_NEW_FD(open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC))};
-        status =
-            move.pagemap >= 0 && pagemap_is_true(&move)
-                ? move_areas(&move, areas, count, pages)
-                : WEFT_FAIL_SYSTEM("cannot tell from /proc/self/pagemap which pages are in use");
+        const struct move move = {
+            file, (size_t)getpagesize(),
+            WEFT_NEW_FD(open("/proc/thread-self/pagemap", O_RDONLY | O_CLOEXEC))};
+        status = move.pagemap >= 0 && pagemap_is_true(&move)
+                     ? move_areas(&move, areas, count, pages)
+                     : WEFT_FAIL_SYSTEM(
+                           "cannot tell from /proc/thread-self/pagemap which pages are in use");
         if (move.pagemap >= 0)
             close(move.pagemap);
     }
