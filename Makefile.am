@@ -16,7 +16,7 @@ AM_LDFLAGS = -Wl,-rpath,'$$ORIGIN/$(shell realpath -ms --relative-to='$(bindir)'
 lib_LTLIBRARIES = libweft.la
 libweft_la_SOURCES =
 libweft_la_LIBADD = $(LIBEVENT_LIBS) $(LIBELF_LIBS) $(SODIUM_LIBS) $(LTDL_LIBS)
-libweft_la_LDFLAGS = -version-info 0:0:0 -Wl,-z,nodelete -Wl,-Bsymbolic-functions \
+libweft_la_LDFLAGS = -version-info 1:0:1 -Wl,-z,nodelete -Wl,-Bsymbolic-functions \
 	-Wl,--version-script=$(srcdir)/libweft.map
 EXTRA_libweft_la_DEPENDENCIES = libweft.map
 

@@ -1,4 +1,4 @@
-AC_INIT([Weft], [0.1.0], [], [weft])
+AC_INIT([Weft], [0.2.0], [], [weft])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIR([m4])
 AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-portability])

@@ -9,7 +9,7 @@ libweft_am2_la_SOURCES = contrib/am2/bundle.c contrib/am2/endpoint.c contrib/am2
 libweft_am2_la_LIBADD = libweft.la
 # It leaves an exit handler and a signal handler behind, so it must never be unloaded. It finds
 # libweft beside itself, wherever the prefix is moved.
-libweft_am2_la_LDFLAGS = -version-info 0:0:0 -Wl,-z,nodelete -Wl,-Bsymbolic-functions \
+libweft_am2_la_LDFLAGS = -version-info 0:1:0 -Wl,-z,nodelete -Wl,-Bsymbolic-functions \
 	-Wl,-rpath,'$$ORIGIN' -Wl,--version-script=$(srcdir)/contrib/am2/libweft-am2.map
 EXTRA_libweft_am2_la_DEPENDENCIES = contrib/am2/libweft-am2.map
 EXTRA_DIST += contrib/am2/libweft-am2.map

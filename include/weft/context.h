@@ -66,9 +66,10 @@ typedef struct weft_options {
 WEFT_API weft_status_t weft_init(weft_t **w, const weft_options_t *options);
 
 /*
- * Leaves the job. Collective: it serves peers until nothing is queued or in flight anywhere, and
- * tolerates lost ranks. It frees the context, its endpoints and unfinished operations whatever it
- * returns, except for WEFT_ERR_IN_CALLBACK. Accepts NULL.
+ * Leaves the job. Collective: it serves peers until nothing is queued or in flight anywhere and
+ * every callback of weft_op_then has run, and tolerates lost ranks. It frees the context, its
+ * endpoints and unfinished operations whatever it returns, except for WEFT_ERR_IN_CALLBACK. Accepts
+ * NULL.
  *
  * It returns a failure that nothing else has reported: WEFT_ERR_REFUSED, WEFT_ERR_REVOKED or
  * WEFT_ERR_RANGE, as a flush would have; WEFT_ERR_ARGUMENT, if ranks made different collective

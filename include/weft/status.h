@@ -27,7 +27,7 @@
 
 /* The version of these headers. */
 #define WEFT_VERSION_MAJOR 0
-#define WEFT_VERSION_MINOR 1
+#define WEFT_VERSION_MINOR 2
 #define WEFT_VERSION_PATCH 0
 
 #define WEFT_API __attribute__((visibility("default")))
