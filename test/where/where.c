@@ -157,7 +157,8 @@ END_TEST
 
 START_TEST(it_gives_the_openshmem_call)
 {
-    start_program("", _i ? "-n 3 --mca conduit tcp" : "-n 3", STUCK "_shmem", "");
+    start_program("", _i == 1 ? "-n 3 --mca conduit tcp" : "-n 3", STUCK "_shmem",
+                  _i == 2 ? "thread" : "");
     AWAIT(WHERE, "(1-2)  in shmem_barrier_all no. ", "(0)    in shmem_long_wait_until for ",
           "Suspect: rank 0,");
     stop();
@@ -372,7 +373,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("where");
     TCase *where = test_case(suite, "where");
     tcase_add_loop_test(where, it_says_what_each_rank_waits_for, 0, COUNT(cases));
-    tcase_add_loop_test(test_case(suite, "shmem"), it_gives_the_openshmem_call, 0, 2);
+    tcase_add_loop_test(test_case(suite, "shmem"), it_gives_the_openshmem_call, 0, 3);
     TCase *records = test_case(suite, "records");
     tcase_add_test(records, it_gives_json_and_takes_a_rank_or_a_launcher);
     tcase_add_test(records, it_reads_stopped_ranks);

@@ -7,6 +7,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -212,11 +213,26 @@ static void look_at_descriptor(struct search *search, pid_t pid, int folder, con
     close(fd);
 }
 
+/* Once a process's main thread has ended, only the others show its descriptors. */
+static void name_descriptors(pid_t pid, char *path, size_t size)
+{
+    struct process process;
+    glob_t threads = {0};
+    snprintf(path, size, "/proc/%d/task/*/fd", pid);
+    if (read_process(pid, &process) && process.state == 'Z')
+        glob(path, GLOB_NOSORT, NULL, &threads);
+    if (threads.gl_pathc > 1)
+        snprintf(path, size, "%s", threads.gl_pathv[1]);
+    else
+        snprintf(path, size, "/proc/%d/fd", pid);
+    globfree(&threads);
+}
+
 /* The kernel shows a process's descriptors only to its own user, and to root. */
 static void look_at_process(struct search *search, pid_t pid)
 {
     char path[64];
-    snprintf(path, sizeof path, "/proc/%d/fd", pid);
+    name_descriptors(pid, path, sizeof path);
     struct stat owner;
     DIR *folder = stat(path, &owner) == 0 && owner.st_uid == geteuid() ? opendir(path) : NULL;
     if (!folder)
