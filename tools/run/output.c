@@ -192,7 +192,8 @@ static void *run(void *user)
         end_source(output, i);
     }
     char *late_notes = output->late_notes;
-    forward(&output->sources[notes], late_notes ? late_notes : "", output->late_length, true);
+    if (late_notes)
+        forward(&output->sources[notes], late_notes, output->late_length, true);
     int error = output->sinks[0].error;
     if (error && error != EPIPE)
         dprintf(STDERR_FILENO, "weft-run: cannot write the output: %s\n", strerror(error));
