@@ -364,9 +364,67 @@ static void finalize_fails_a_collective_that_cannot_finish(void)
     weft_status_t result = WEFT_OK;
     OK(weft_barrier(own, &op));
     OK(weft_op_then(own, &op, keep_status, &result));
-    MUST(weft_finalize(w) == WEFT_ERR_ARGUMENT);
+    OK(weft_finalize(w));
     w = NULL;
     MUST(result == WEFT_ERR_ARGUMENT);
+}
+
+static void meet_again(weft_status_t status, void *left)
+{
+    OK(status);
+    if ((*(int *)left)-- == 0)
+        return;
+    weft_op_t *op;
+    OK(weft_barrier(ep, &op));
+    OK(weft_op_then(ep, &op, meet_again, left));
+}
+
+/* Rank 1 is away for so long that rank 0 asks why, before the callback has begun its barrier. */
+static void finalize_takes_no_slow_chain_for_a_mismatch(void)
+{
+    int left = 3;
+    OK(weft_barrier(ep, NULL));
+    OK(weft_barrier(ep, NULL));
+    usleep(peer ? 100000 : 0);
+    meet_again(WEFT_OK, &left);
+    usleep(peer ? 0 : 2000000);
+    OK(weft_finalize(w));
+    w = NULL;
+    MUST(left == -1);
+}
+
+static void on_control(weft_rml_msg_t *msg, void *user)
+{
+    (void)user;
+    count += msg->status == WEFT_OK;
+}
+
+static void send_control_at_last(weft_status_t status, void *left)
+{
+    OK(status);
+    weft_buffer_t *buffer;
+    if ((*(int *)left)-- > 0) {
+        OK(weft_op_then(ep, &(weft_op_t *){NULL}, send_control_at_last, left));
+        return;
+    }
+    OK(weft_buffer_create(w, &buffer));
+    OK(weft_rml_send(w, weft_rml_name(w, peer), 1, &buffer, NULL, NULL));
+}
+
+/* The chains' lengths differ, so that their ends fall in different parts of finalize. */
+static void finalize_delivers_a_callbacks_control_message(void)
+{
+    for (int round = 0; round < 16; round++) {
+        int left = round * round * round;
+        count = 0;
+        OK(weft_rml_recv(w, weft_rml_name(w, peer), 1, 0, on_control, NULL));
+        OK(weft_barrier(ep, NULL));
+        send_control_at_last(WEFT_OK, &left);
+        OK(weft_finalize(w));
+        MUST(count == 1);
+        w = join_job(0);
+        ep = open_endpoint(on_count);
+    }
 }
 
 static void arm(void)
@@ -435,6 +493,8 @@ static const struct {
     {"chain", finalize_delivers_what_callbacks_send, 0},
     {"owed", finalize_finishes_a_collective_for_its_callback, 0},
     {"lonely", finalize_fails_a_collective_that_cannot_finish, WEFT_THREAD_SAFE},
+    {"slow", finalize_takes_no_slow_chain_for_a_mismatch, 0},
+    {"control", finalize_delivers_a_callbacks_control_message, 0},
     {"armed", threads_leave_the_descriptor_ready, WEFT_THREAD_SAFE},
     {"served", descriptor_shows_the_progress_thread, WEFT_PROGRESS_THREAD},
 };

@@ -1,10 +1,10 @@
 /* Unusual sequences of calls, on real ranks. */
 #include "test/support/support.h"
 
-static const char *const corners[] = {"destroy", "more",   "backlog", "try",   "stalls", "release",
-                                      "held",    "stale",  "fed",     "slot",  "range",  "armed",
-                                      "served",  "next",   "moved",   "later", "hidden", "stirred",
-                                      "during",  "beside", "chain",   "owed",  "lonely"};
+static const char *const corners[] = {
+    "destroy", "more",   "backlog", "try",    "stalls", "release", "held",   "stale",  "fed",
+    "slot",    "range",  "armed",   "served", "next",   "moved",   "later",  "hidden", "stirred",
+    "during",  "beside", "chain",   "owed",   "lonely", "slow",    "control"};
 
 START_TEST(corners_hold)
 {

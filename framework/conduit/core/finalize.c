@@ -47,13 +47,10 @@ static uint64_t messages_sent(struct conduits *conduits)
  */
 static bool owes_callbacks(struct conduits *conduits)
 {
-    LIST_EACH_ITEM (const struct team, team, node, &conduits->teams.all)
-        if (schedule_owes_callback(team))
-            return true;
     STATIONS_EACH(station, conduits)
     {
         LOOP_LOCKED(station->worker.loop);
-        if (!list_empty(&station->endpoints.due))
+        if (op_owes_callback(&station->endpoints))
             return true;
     }
     return false;
@@ -63,6 +60,8 @@ bool conduit_finalize_round(weft_t *w, bool busy)
 {
     struct conduits *conduits = w->conduits;
     begin_closing_all(conduits);
+    /* One that runs in the flush may send a control message, which these rounds do not count. */
+    busy |= owes_callbacks(conduits);
     rounds_begin(&conduits->rounds, messages_sent(conduits));
     ENDPOINTS_EACH (ep, &conduits->first.endpoints)
         quiesce_flush(ep);

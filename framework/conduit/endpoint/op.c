@@ -322,6 +322,14 @@ weft_status_t weft_op_then(weft_ep_t *ep, weft_op_t **op, weft_op_fn *fn, void *
     return WEFT_OK;
 }
 
+bool op_owes_callback(const struct endpoints *table)
+{
+    LIST_EACH_ITEM (const weft_op_t, op, node, &table->handles)
+        if (op->use == OP_CALLBACK)
+            return true;
+    return !list_empty(&table->due);
+}
+
 /* A callback that adds another must not keep the turn going, so this stops at the last one due. */
 void op_run_callbacks(struct list *due)
 {

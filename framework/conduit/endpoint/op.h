@@ -140,6 +140,11 @@ static inline bool op_may_copy(struct operations *operations, size_t size)
  */
 weft_op_t *op_finished_handle(weft_ep_t *ep);
 
+struct endpoints;
+
+/* Whether a worker has a callback of weft_op_then yet to run, be it due or not. */
+bool op_owes_callback(const struct endpoints *table);
+
 /* Runs the callbacks of weft_op_then that are due. */
 void op_run_callbacks(struct list *due);
 

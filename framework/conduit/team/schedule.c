@@ -165,14 +165,6 @@ bool schedule_find_unbegun(struct teams *teams)
     return found;
 }
 
-bool schedule_owes_callback(const struct team *team)
-{
-    LIST_EACH_ITEM (const struct collective, collective, node, &team->queue)
-        if (collective->op->use == OP_CALLBACK)
-            return true;
-    return false;
-}
-
 int schedule_awaited(const struct team *team)
 {
     const struct collective *collective = schedule_running(team);

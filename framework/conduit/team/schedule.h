@@ -117,9 +117,6 @@ void schedule_mismatch(struct team *team, int rank, const struct wire_collective
  */
 bool schedule_find_unbegun(struct teams *teams);
 
-/* Whether an unfinished collective of the team has a callback. Finalize waits for those alone. */
-bool schedule_owes_callback(const struct team *team);
-
 /* Revokes the team, so that no member waits for this rank, which fails with the last error. */
 void schedule_give_up(struct team *team, weft_status_t status);
 

@@ -7,7 +7,8 @@
  *   - drops it if any message of a collective is still on its way to the sender;
  *   - reports a mismatch, if it is running or has finished another call in that place;
  *   - passes it on, if its own running collective on that team waits for another member;
- *   - reports a mismatch, if it never began the collective and is in finalize;
+ *   - reports a mismatch, if it never began the collective and is in finalize, with no callback of
+ *     weft_op_then left that could begin it;
  *   - passes it on to another team, if it never began the collective, has no threads, and is
  *     blocked there. Such a rank is a holder, and `hops` counts the holders that a probe passes.
  *
@@ -70,6 +71,19 @@ static bool is_asked_for(const struct team *team)
     return false;
 }
 
+/*
+ * Returns the collective of the team that this rank cannot go on without, or NULL. Finalize waits
+ * for those that have a callback, and no other thread may be in Weft by then.
+ */
+static const struct collective *blocker_on(const struct team *team)
+{
+    const struct teams *teams = team->teams;
+    LIST_EACH_ITEM (const struct collective, collective, node, &team->queue)
+        if (teams->finalizing ? collective->op->use == OP_CALLBACK : collective->op->blocking)
+            return collective;
+    return NULL;
+}
+
 void stall_tick(void *user)
 {
     struct teams *teams = user;
@@ -83,7 +97,7 @@ void stall_tick(void *user)
             continue;
         stall_watch(teams);
         /* Finalize's own waits need no probe: any rank that waits for this one finds the cause. */
-        if (teams->finalizing && !schedule_owes_callback(team))
+        if (teams->finalizing && !blocker_on(team))
             continue;
         team->wait_ticks += waits;
         if (!is_stalled(team) || team->wait_ticks % 2 == 0)
@@ -101,20 +115,19 @@ void stall_tick(void *user)
 /* Returns the team on which this rank is blocked, or NULL. Stores the blocking call in `own`. */
 static struct team *find_blocking(const struct teams *teams, struct wire_party *own)
 {
-    if (teams->worker->loop->threaded)
+    if (teams->worker->loop->threaded && !teams->finalizing)
         return NULL;
     LIST_EACH_ITEM (struct team, team, node, &teams->all) {
         if (!is_stalled(team))
             continue;
-        if (survivors_are_awaited(team)) {
+        if (survivors_are_awaited(team) && !teams->finalizing) {
             *own = waiting_party(team);
             return team;
         }
-        LIST_EACH_ITEM (const struct collective, collective, node, &team->queue) {
-            if (collective->op->blocking) {
-                *own = team_party(team, collective->head);
-                return team;
-            }
+        const struct collective *blocker = blocker_on(team);
+        if (blocker) {
+            *own = team_party(team, blocker->head);
+            return team;
         }
     }
     return NULL;
@@ -160,7 +173,7 @@ static void break_cycle(struct team *team, struct wire_probe probe)
 
 static void answer_unbegun(struct team *team, const struct wire_probe *probe)
 {
-    if (team->teams->finalizing) {
+    if (team->teams->finalizing && !op_owes_callback(team->ep->table)) {
         const struct wire_party own = {{.call = CALL_FINALIZE},
                                        .rank = (uint32_t)endpoint_job(team->ep)->rank};
         if (probe->sender.collective.call != CALL_FINALIZE)
