@@ -10,6 +10,18 @@
 #define STAGES_SIZE ((uint64_t)8 << 20)
 #define MIN_STAGE_SIZE (2U * WEFT_MAX_ELEMENT)
 
+/*
+ * The kernel's one copy is slower than either copy through a stage. It pays in an exchange, where
+ * each member would make both of those, of blocks that overflow its core's own cache. Elsewhere the
+ * sender and the receiver copy side by side, or reduce within the stage, or share a core's cache.
+ */
+static void choose_offer_sizes(struct board *board, uint64_t wanted, int members)
+{
+    board->offer_size = wanted ? (size_t)MIN(wanted, SIZE_MAX) : SIZE_MAX;
+    board->exchange_offer_size =
+        !wanted && members <= sysconf(_SC_NPROCESSORS_ONLN) ? (size_t)512 << 10 : board->offer_size;
+}
+
 struct board *board_create(const weft_coll_group_t *island, int team_size,
                            const weft_coll_board_t *wanted)
 {
@@ -23,7 +35,7 @@ struct board *board_create(const weft_coll_group_t *island, int team_size,
     board->by_member = by_member;
     board->count = island->count;
     board->changed = &board->none;
-    board->single_copy_size = (size_t)MIN(wanted->single_copy_size, SIZE_MAX);
+    choose_offer_sizes(board, wanted->single_copy_size, island->count);
     board->stage_size = MIN_STAGE_SIZE;
     while (2 * (uint64_t)board->stage_size <=
            MIN(wanted->stage_size, STAGES_SIZE / (uint64_t)island->count))

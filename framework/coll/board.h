@@ -81,7 +81,9 @@ struct board {
     struct marks *marks; /* one for each edge; in `memory`, where unused ones cost nothing */
     uint8_t *stages;     /* one for each track */
     uint32_t stage_size; /* a power of two */
-    size_t single_copy_size;
+    /* From these sizes a flow is offered: in an allgather or an all-to-all, and in other calls. */
+    size_t exchange_offer_size;
+    size_t offer_size;
     _Atomic uint32_t *asleep;
     bool dozing;          /* `asleep` may be set */
     struct edge *changed; /* the edges whose members may have to be woken, and then `none` */

@@ -94,8 +94,7 @@ const weft_component_t *coll_find_board(const struct planners *planners,
         const struct planner *planner = &planners->items[i];
         if (!planner->ops.board || why_declined(planner, island))
             continue;
-        *wanted =
-            (weft_coll_board_t){.struct_size = sizeof *wanted, .single_copy_size = UINT64_MAX};
+        *wanted = (weft_coll_board_t){.struct_size = sizeof *wanted};
         planner->ops.board(planner->component, wanted);
         return planner->component;
     }

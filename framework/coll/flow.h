@@ -21,7 +21,6 @@ struct traffic {
     struct reduction reduction;
     ptrdiff_t budget;   /* the bytes that may still be moved before the loop has a turn */
     size_t stream_size; /* from this size, a flow is stored past the cache */
-    bool sender_idles;  /* a sender has nothing else to do, so it should share the copying */
 
     /* What went wrong. */
     weft_status_t failure;

@@ -209,8 +209,6 @@ static void init(weft_ep_t *ep, struct task *task, weft_op_t *op)
     run->traffic.collective.op = op;
     run->traffic.budget = 0;
     run->traffic.stream_size = stream_size(&task->call, ep->team);
-    run->traffic.sender_idles =
-        task->call.kind == WEFT_COLL_BROADCAST && loop_may_spin(endpoint_loop(ep));
     run->board = NULL;
     run->step = run->end = NULL;
     list_init(&run->sends);

@@ -53,8 +53,11 @@ static enum flow_result send_staged(struct board *board, struct edge *edge, stru
 static bool should_offer(const struct board *board, const struct edge *edge,
                          const struct traffic *traffic, const struct outflow *flow)
 {
-    return flow->state == OUTFLOW_UNBEGUN && flow->left >= board->single_copy_size &&
-           !edge->refuses_offers && !traffic->sender_idles;
+    const enum wire_call call = traffic->collective.head.call;
+    bool is_exchange = call == CALL_ALLGATHER || call == CALL_ALLGATHERV || call == CALL_ALLTOALL ||
+                       call == CALL_ALLTOALLV;
+    return flow->state == OUTFLOW_UNBEGUN && !edge->refuses_offers &&
+           flow->left >= (is_exchange ? board->exchange_offer_size : board->offer_size);
 }
 
 OUT_OF_LINE static enum flow_result send_large(struct board *board, struct edge *edge,

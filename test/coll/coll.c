@@ -176,6 +176,12 @@ START_TEST(a_reused_buffer_is_never_taken_for_data)
 }
 END_TEST
 
+START_TEST(only_large_exchanges_take_a_single_copy_by_default)
+{
+    play("WEFT_MCA_coll_shm_board_after=0 ", 2, "staging");
+}
+END_TEST
+
 START_TEST(a_refused_single_copy_goes_through_the_stage)
 {
     play(BOARD, 2, "refusal");
@@ -266,6 +272,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(failures, a_death_fails_the_others_and_frees_their_buffers, 0, COUNT(ways));
     tcase_add_loop_test(failures, a_root_that_need_not_wait_hears_of_a_death, 0, 2);
     tcase_add_loop_test(failures, a_reused_buffer_is_never_taken_for_data, 0, 2);
+    tcase_add_test(failures, only_large_exchanges_take_a_single_copy_by_default);
     tcase_add_test(failures, a_refused_single_copy_goes_through_the_stage);
     tcase_add_loop_test(failures, a_call_without_memory_can_be_repeated, 0, 2);
     tcase_add_test(failures, a_lasting_lack_of_memory_holds_up_nobody);

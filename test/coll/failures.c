@@ -142,6 +142,30 @@ process_vm_readv(pid_t pid, const struct iovec *local, unsigned long local_count
     return syscall(SYS_process_vm_readv, pid, local, local_count, remote, remote_count, flags);
 }
 
+/* The reads that a call takes on a new team, which no refusal by the kernel has put off. */
+static long reads_of(enum kind kind, size_t size)
+{
+    struct team team = warm_team();
+    struct call call = {kind, .size = size};
+    reads_done = 0;
+    OK(start(&call, &team));
+    finish(&call);
+    OK(weft_ep_destroy(team.ep));
+    return reads_done;
+}
+
+/* The blocks of a V call have random sizes, which may be on either side of the threshold. */
+void play_staging(void)
+{
+    bool has_processors = sysconf(_SC_NPROCESSORS_ONLN) >= 2;
+    for (enum kind kind = 0; kind < KINDS; kind++) {
+        bool is_exchange = kind == ALLGATHER || kind == ALLTOALL;
+        MUST(reads_of(kind, LARGE / 10) == 0);
+        if (kind != ALLGATHERV && kind != ALLTOALLV)
+            MUST((reads_of(kind, 4 * LARGE) > 0) == (is_exchange && has_processors));
+    }
+}
+
 /* The refusal comes before a block's first read, or between two. */
 void play_refusal(void)
 {

@@ -67,6 +67,7 @@ int main(int argc, char **argv)
         {"large-death", play_large_death, 0},
         {"unheard-death", play_unheard_death, 0},
         {"reuse", play_reuse, 0},
+        {"staging", play_staging, 0},
         {"refusal", play_refusal, 0},
         {"shortage", play_shortage, 0},
         {"famine", play_famine, 0},

@@ -39,6 +39,7 @@ void play_small_death(void);
 void play_large_death(void);
 void play_unheard_death(void);
 void play_reuse(void);
+void play_staging(void);
 void play_refusal(void);
 
 /* shortages.c */

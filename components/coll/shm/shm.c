@@ -32,9 +32,10 @@ static const weft_param_t params[] = {
     {"stage_size", WEFT_PARAM_SIZE, 5, AT(stage_size), "256K",
      "Shared memory for each sender and receiver. A team of over 32 on a host uses less.",
      .min = "16K", .max = "4M"},
-    {"single_copy_size", WEFT_PARAM_SIZE, 4, AT(single_copy_size), "1G",
-     "From this size, a receiver reads the sender's own buffer, where the kernel allows it.",
-     .min = "1K", .candidates = "32K,256K,4M,1G"},
+    {"single_copy_size", WEFT_PARAM_SIZE, 4, AT(single_copy_size), "0",
+     "From this size, a receiver reads the sender's own buffer, where the kernel allows it. "
+     "With 0, only large allgathers and all-to-alls do so.",
+     .candidates = "0,32K,256K,4M,1G"},
     {"board_after", WEFT_PARAM_INT, 6, AT(board_after), "8",
      "The small collectives that a team runs by messages before it gets shared memory.",
      .min = "0"},

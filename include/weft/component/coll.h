@@ -89,7 +89,7 @@ typedef struct weft_plan {
 typedef struct weft_coll_board {
     size_t struct_size;
     uint64_t stage_size;       /* the most bytes for each sender and receiver */
-    uint64_t single_copy_size; /* from this size, a receiver reads the sender's own buffer */
+    uint64_t single_copy_size; /* from this size, a sender's buffer is read; 0 lets Weft choose */
     uint64_t after;            /* the small collectives that a team runs before it gets a board */
 } weft_coll_board_t;
 
