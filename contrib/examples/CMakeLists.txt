@@ -4,7 +4,7 @@
 cmake_minimum_required(VERSION 3.13)
 project(weft-examples C)
 
-find_package(Weft 0.1 REQUIRED)
+find_package(Weft 0.2 REQUIRED)
 
 foreach(example hello wordcount)
   add_executable(${example} ${example}.c)
