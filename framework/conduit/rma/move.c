@@ -43,10 +43,25 @@ static bool next_area(FILE *maps, struct area *area)
     return true;
 }
 
+/*
+ * The process's list is empty once its main thread has ended. The thread's list comes second, as
+ * qemu-user translates only the process's to the program's own addresses.
+ */
+static int open_maps(void)
+{
+    char first;
+    int fd = WEFT_NEW_FD(open("/proc/self/maps", O_RDONLY | O_CLOEXEC));
+    if (fd >= 0 && pread(fd, &first, 1, 0) == 1)
+        return fd;
+    if (fd >= 0)
+        close(fd);
+    return WEFT_NEW_FD(open("/proc/thread-self/maps", O_RDONLY | O_CLOEXEC));
+}
+
 /* Lists the areas that overlap the pages, each cut to fit them. The caller frees the list. */
 static weft_status_t list_areas(struct extent pages, struct area **areas, size_t *count)
 {
-    int fd = WEFT_NEW_FD(open("/proc/thread-self/maps", O_RDONLY | O_CLOEXEC));
+    int fd = open_maps();
     FILE *maps = fd < 0 ? NULL : fdopen(fd, "r");
     if (!maps) {
         weft_error_system("cannot read /proc/thread-self/maps");
