@@ -34,22 +34,22 @@ static const char slow_finalize[] =
     "int PMIx_Finalize(const void *info, size_t count) {\n"
     "    int (*real)(const void *, size_t) =\n"
     "        dlsym(dlopen(\"libpmix.so.2\", RTLD_LAZY | RTLD_NOLOAD), \"PMIx_Finalize\");\n"
-    "    if (atoi(getenv(\"PMIX_RANK\")) == 2)\n"
+    "    if (atoi(getenv(\"PMIX_RANK\")) % 2 == 0)\n"
     "        usleep(300000);\n"
     "    return real(info, count);\n"
     "}\n";
 
-/* Rank 3 begins its next context while its neighbour is still connected for the last. */
+/* The odd ranks begin a context while their neighbours are still connected for the last. */
 START_TEST(a_rank_may_be_slow_to_leave_a_context)
 {
     write_file("slow.c", slow_finalize);
     assert_status(run("cc -shared -fPIC -o slow.so slow.c"), 0);
     struct result r = launcher_run(
         &mpirun, "$launch env ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0 "
-                 "LD_PRELOAD=./slow.so sh -c '" GUEST
+                 "LD_PRELOAD=./slow.so sh -c '" GUEST "init greet finalize &&" GUEST
                  "init greet finalize init greet finalize &&" GUEST "init greet finalize'");
     assert_status(r, 0);
-    assert_has(r.out, "greeted 4\ngreeted 4\ngreeted 4\n");
+    assert_has(r.out, "greeted 4\ngreeted 4\ngreeted 4\ngreeted 4\n");
 }
 END_TEST
 

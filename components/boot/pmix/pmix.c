@@ -139,6 +139,7 @@ static weft_status_t fence(void *self)
     if (result != PMIX_SUCCESS && result != PMIX_OPERATION_SUCCEEDED)
         return WEFT_FAIL(WEFT_ERR_PEER_LOST, "the job cannot start: PMIx_Fence failed: %s",
                          PMIx_Error_string(result));
+    process_enter_context(pmix->claim);
     return WEFT_OK;
 }
 
@@ -280,7 +281,10 @@ static weft_status_t read_size(struct pmix *pmix)
     return WEFT_OK;
 }
 
-/* An earlier program on this rank may have made contexts too, so the launcher keeps the count. */
+/*
+ * An earlier program on this rank may have made contexts too, so the launcher keeps the count. With
+ * PMIx 4 a rank's second program may get an empty store, and then the count begins again.
+ */
 static weft_status_t count_context(struct pmix *pmix)
 {
     pmix_value_t *count;
@@ -290,7 +294,6 @@ static weft_status_t count_context(struct pmix *pmix)
         release(count);
     }
     pmix_value_t next = {.type = PMIX_UINT32, .data.uint32 = ++pmix->context};
-    process_begin_context(pmix->claim, pmix->context);
     const pmix_key_t name = CONTEXTS_KEY;
     pmix_status_t result = PMIx_Put(PMIX_GLOBAL, name, &next);
     return result == PMIX_SUCCESS ? WEFT_OK : fail("PMIx_Put", result);
@@ -356,6 +359,7 @@ static weft_status_t join(weft_component_t *component, const weft_options_t *opt
         leave(pmix, false);
         return status;
     }
+    process_await_neighbours(pmix->claim);
     *rank = (int)pmix->me.rank;
     *size = pmix->size;
     *self = pmix;

@@ -15,9 +15,12 @@
 /* A process that has died may have left its lock to a child, so a wait for one has a limit. */
 #define NEIGHBOUR_WAIT_MS 10000
 
+/* The index of the lock that the ranks in a context share. */
+#define IN_CONTEXT (-1)
+
 /*
  * A lock on one byte, counted from FNV-1a of the job's name, as one server may have several jobs.
- * Ranks count upwards from there, and contexts downwards.
+ * A rank's own lock has the rank as its index.
  */
 static struct flock lock_at(int64_t index, short type)
 {
@@ -65,13 +68,18 @@ weft_status_t process_claim_rank(int *claim)
  * When a client disconnects, even after PMIx_Finalize, its server ends any fence that is under way
  * without it. The ranks' fences would then be out of step for good.
  */
-void process_begin_context(int claim, uint32_t context)
+void process_await_neighbours(int claim)
 {
-    if (claim < 0 || !take(claim, -(int64_t)context) || context == 1)
-        return;
-    for (int ms = 0; ms < NEIGHBOUR_WAIT_MS && is_held_by_another(claim, 1 - (int64_t)context);
+    for (int ms = 0; claim >= 0 && ms < NEIGHBOUR_WAIT_MS && is_held_by_another(claim, IN_CONTEXT);
          ms++)
         poll(NULL, 0, 1);
+}
+
+/* No rank can mistake this context for an earlier one, as each has waited before that fence. */
+void process_enter_context(int claim)
+{
+    if (claim >= 0)
+        take(claim, IN_CONTEXT);
 }
 
 void process_release_claim(int claim)

@@ -12,10 +12,12 @@
 weft_status_t process_claim_rank(int *claim);
 
 /*
- * Waits until this host's other ranks have released their claims of the context before this one.
- * Contexts count from 1. Call it before the first fence, and release after PMIx_Finalize.
+ * Waits until no other rank of this host is in an earlier context. Call it before the first fence.
+ * A rank is in a context from process_enter_context, which must follow a fence, until it releases
+ * its claim after PMIx_Finalize.
  */
-void process_begin_context(int claim, uint32_t context);
+void process_await_neighbours(int claim);
+void process_enter_context(int claim);
 void process_release_claim(int claim);
 
 /*
