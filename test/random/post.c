@@ -1,5 +1,6 @@
 #include "test/random/post.h"
 
+#include <sched.h>
 #include <string.h>
 
 /* Each player has a sequence to single ranks, and one to all. Callbacks have the last. */
@@ -12,6 +13,9 @@ enum tag {
 
 static uint32_t received[POSTS][MAX_RANKS];
 static atomic_int callbacks_due;
+
+/* Until a rank receives what it has passed to itself, it may refuse other sends to itself. */
+static atomic_uint own_passes_begun, own_passes_ended;
 
 static bool any_rank_is_gone(void)
 {
@@ -59,6 +63,19 @@ static void count(uint32_t sequence, int rank, int change)
             table->seats[me].posted[sequence][each] += (uint32_t)change;
 }
 
+/* Repeats a send that was refused during another player's pass. */
+static weft_status_t send_buffer(weft_name_t to, uint32_t tag, weft_buffer_t **buffer,
+                                 weft_rml_fn *fn, unsigned callers_passes)
+{
+    for (;; sched_yield()) {
+        const unsigned ended = own_passes_ended;
+        weft_status_t status = weft_rml_send(w, to, tag, buffer, fn, NULL);
+        if (status != WEFT_ERR_AGAIN || own_passes_begun - ended == callers_passes ||
+            (to.vpid != WEFT_NAME_WILDCARD && to.vpid != (uint32_t)me))
+            return status;
+    }
+}
+
 static void send(uint32_t sequence, int rank, size_t size, bool with_callback)
 {
     const weft_name_t to = weft_rml_name(w, rank);
@@ -66,8 +83,9 @@ static void send(uint32_t sequence, int rank, size_t size, bool with_callback)
         compose(sequence, table->seats[me].posted[sequence][rank < 0 ? me : rank], size);
     count(sequence, rank, 1);
     callbacks_due += with_callback;
-    weft_status_t status =
-        weft_rml_send(w, to, LETTER, &buffer, with_callback ? on_sent : NULL, NULL);
+    weft_rml_fn *fn = with_callback ? on_sent : NULL;
+    weft_status_t status = sequence == ECHOES ? weft_rml_send(w, to, LETTER, &buffer, fn, NULL)
+                                              : send_buffer(to, LETTER, &buffer, fn, 0);
     if (!status)
         return;
     if (sequence != ECHOES || status != WEFT_ERR_AGAIN)
@@ -116,11 +134,14 @@ void post_pass(struct player *player, struct dice dice)
     const uint32_t tag = PASSED + (uint32_t)player->number;
     const uint32_t wanted = (uint32_t)roll(&dice);
     weft_buffer_t *buffer = compose(0, wanted, any_size(&player->own, LARGEST));
-    check_result(next, weft_rml_send(w, next, tag, &buffer, NULL, NULL));
+    const unsigned to_self = before == me;
+    own_passes_begun += to_self;
+    check_result(next, send_buffer(next, tag, &buffer, NULL, to_self));
     weft_buffer_destroy(buffer);
 
     weft_status_t status =
         weft_rml_recv_wait(w, weft_rml_name(w, before), tag, WEFT_FOREVER, NULL, &buffer);
+    own_passes_ended += to_self;
     check_result(weft_rml_name(w, before), status);
     if (status)
         return;
