@@ -198,9 +198,24 @@ START_TEST(survivors_learn_of_a_death)
 }
 END_TEST
 
+/* UCX 1.13 aborts a rank whose answer to such a request still waits when the asker dies. */
+START_TEST(only_frames_too_large_for_a_segment_ask_for_an_id)
+{
+    struct result r =
+        run("UCX_LOG_LEVEL=debug " ISOLATED RUN "-n 2 --mca conduit_ucx_chunk_size %s" ON_UCX
+            "--mca conduit_base_verbose 1 weft-bench put-bw --size 1M --iters 3",
+            _i ? "256K" : "0");
+    assert_status(r, 0);
+    if (strstr(r.err, "UCX 1.13."))
+        ck_assert_int_eq(strstr(r.out, "send wireup request") != NULL, _i);
+}
+END_TEST
+
 START_TEST(workers_survive_a_death)
 {
-    assert_status(run("$SOURCE/test/faults/kill --workers --runs 2 --tries 3 ucx"), 0);
+    assert_status(run("$SOURCE/test/faults/kill --workers --tries 3 "
+                      "--runs $([ \"$TEST_ALL\" = 1 ] && echo 40 || echo 2) ucx"),
+                  0);
 }
 END_TEST
 
@@ -237,6 +252,7 @@ Suite *test_suite(void)
         tcase_add_test(tcase, ranks_without_a_path_are_parted);
     else
         puts("skipped ranks_without_a_path_are_parted: it needs nftables");
+    tcase_add_loop_test(tcase, only_frames_too_large_for_a_segment_ask_for_an_id, 0, 2);
     tcase_add_test(tcase, workers_survive_a_death);
     tcase_add_test(tcase, survivors_shrink_and_agree);
     return suite;

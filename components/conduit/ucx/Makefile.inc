@@ -1,4 +1,5 @@
 weft_weft_conduit_ucx_la_SOURCES = \
+	components/conduit/ucx/backlog.c \
 	components/conduit/ucx/choose.c \
 	components/conduit/ucx/component.c \
 	components/conduit/ucx/frames.c \

@@ -162,8 +162,11 @@ static void prefer(const struct ucx *ucx, ucp_config_t *settings, const char *pr
         ucx->ucp.config_modify(settings, variable + strlen("UCX_"), value);
 }
 
-weft_status_t choose_settings(const struct ucx *ucx, ucp_config_t *settings)
+weft_status_t choose_settings(struct ucx *ucx, ucp_config_t *settings)
 {
+    const bool is_1_13 = strncmp(ucx->ucp.get_version_string(), "1.13.", 5) == 0;
+    /* UCX's own puts need the ids that backlogs exist to avoid. */
+    ucx->backlogs = ucx->only_sockets && !ucx->native && is_1_13;
     prefer(ucx, settings, "TCP_", "CONN_NB", "y");
     /* UCX 1.13 aborts if a handler's send breaks a connection that has an event in its batch. */
     prefer(ucx, settings, "TCP_", "MAX_POLL", "1");
@@ -175,11 +178,11 @@ weft_status_t choose_settings(const struct ucx *ucx, ucp_config_t *settings)
     prefer(ucx, settings, "", "UD_TIMEOUT", "10000000s");
     /* For its keepalive, UCX 1.13 gives each endpoint a datagram lane, on which it then sets the
      * connection up. An assertion fails if the endpoint is closed first. Lifelines do that job. */
-    if (!ucx->only_sockets && strncmp(ucx->ucp.get_version_string(), "1.13.", 5) == 0)
+    if (!ucx->only_sockets && is_1_13)
         prefer(ucx, settings, "", "KEEPALIVE_INTERVAL", "inf");
     /* Without this, shared memory cannot serve an endpoint that may be closed by force. */
     prefer(ucx, settings, "", "MM_ERROR_HANDLING", "y");
-    if (ucx->chunk_size >= SOFTWARE_CHUNK) {
+    if (ucx->chunk_size >= SOFTWARE_CHUNK || ucx->backlogs) {
         prefer(ucx, settings, "TCP_", "TX_SEG_SIZE", "64k");
         prefer(ucx, settings, "", "MM_SEG_SIZE", "64k");
         prefer(ucx, settings, "", "MM_RX_BUFS_GROW", "128");

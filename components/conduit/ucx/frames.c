@@ -2,7 +2,8 @@
  * Sending and receiving frames.
  *
  * UCX packs a frame straight from the caller's memory into its own buffers. The frame is
- * copied to its operation's chunk only if it has to wait, and is not borrowed.
+ * copied to its operation's chunk only if it has to wait, and is not borrowed. For UCX 1.13's tcp,
+ * backlog.c sends instead.
  */
 #include "ucx.h"
 
@@ -10,7 +11,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MESSAGE_ID 0
 #define MAX_INLINE 256
 
 struct held_frame {
@@ -63,14 +63,15 @@ static inline void join(char *to, struct part head, struct part body)
     weft_frame_copy(to + head.size, body.bytes, body.size);
 }
 
-static void copy_to_chunk(struct op *op)
+/* Either part may be in its place already. */
+void frame_keep(struct op *op)
 {
-    join(op->chunk, op->head, op->body);
-    op->head = (struct part){op->chunk, op->head.size + op->body.size};
-    op->body.size = 0;
+    char *to = op->chunk + sizeof op->prefix;
+    part_move(&op->head, to);
+    part_move(&op->body, to + op->head.size);
 }
 
-static bool is_system(const struct op *op)
+bool frame_is_system(const struct op *op)
 {
     return (le64toh(op->prefix.header) & WEFT_FRAME_CLASS_MASK) == WEFT_FRAME_SYSTEM;
 }
@@ -78,7 +79,7 @@ static bool is_system(const struct op *op)
 static void on_sent(void *request, ucs_status_t status, void *user)
 {
     struct op *op = user;
-    op->peer->system_sends -= is_system(op);
+    op->peer->system_sends -= frame_is_system(op);
     op->peer->borrowed -= op->sending != NULL;
     if (peer_end_request(op->peer, request, status) && op->sending)
         op_push(&op->peer->ucx->ended, op);
@@ -116,27 +117,43 @@ static struct prefix prefix_for(const struct peer *peer, uint64_t header)
                            htole32(peer->order.sent[header & WEFT_FRAME_CLASS_MASK])};
 }
 
-static weft_status_t note_taken(struct peer *peer, uint64_t header)
+static inline void end_frame(struct peer *peer, bool system)
 {
-    unsigned class = header & WEFT_FRAME_CLASS_MASK;
-    peer->order.sent[class]++;
-    if (class == WEFT_FRAME_SYSTEM && peer->ucx->sockets)
+    if (system && peer->ucx->sockets)
         send_trailer(peer);
-    return WEFT_OK;
 }
 
 /*
  * Packing keeps UCX from sending in place. An adapter would have to register the frame first, which
  * costs more than the copy, and UCX 1.13's tcp crashes if such a send is cancelled halfway.
  */
-static void *post(struct op *op)
+ucs_status_t frame_post(struct op *op)
 {
-    const struct ucx *ucx = op->peer->ucx;
+    struct peer *peer = op->peer;
+    const bool system = frame_is_system(op);
     ucp_request_param_t param = with_callback(on_sent, op);
     param.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS | UCP_OP_ATTR_FIELD_DATATYPE;
     param.flags = UCP_AM_SEND_FLAG_EAGER;
-    param.datatype = ucx->frame_type;
-    return ucx->ucp.am_send_nbx(op->peer->ep, MESSAGE_ID, NULL, 0, op, 1, &param);
+    param.datatype = peer->ucx->frame_type;
+    void *request = peer->ucx->ucp.am_send_nbx(peer->ep, MESSAGE_ID, NULL, 0, op, 1, &param);
+    if (UCS_PTR_IS_ERR(request)) {
+        op_release(op);
+        return UCS_PTR_STATUS(request);
+    }
+    if (request) {
+        peer->requests++;
+        peer->system_sends += system;
+        peer->borrowed += op->sending != NULL;
+        if (!op->sending)
+            frame_keep(op);
+    } else {
+        weft_sending_t *sending = op->sending;
+        op_release(op);
+        if (sending)
+            weft_conduit_sent(sending, WEFT_OK);
+    }
+    end_frame(peer, system);
+    return UCS_OK;
 }
 
 weft_status_t frame_send_borrowed(void *link, uint64_t header, const void *head, size_t head_size,
@@ -151,25 +168,16 @@ weft_status_t frame_send_borrowed(void *link, uint64_t header, const void *head,
     op->head = (struct part){head, head_size};
     op->body = (struct part){body, body_size};
     op->sending = sending;
-    void *request = post(op);
-    if (UCS_PTR_IS_ERR(request)) {
-        op_release(op);
-        return UCS_PTR_STATUS(request) == UCS_ERR_NO_MEMORY
-                   ? WEFT_FAIL_MEMORY("a request of UCX")
-                   : peer_fail(peer, UCS_PTR_STATUS(request));
-    }
-    if (request) {
-        peer->requests++;
-        peer->system_sends += is_system(op);
-        peer->borrowed += sending != NULL;
-        if (!sending)
-            copy_to_chunk(op);
-    } else {
-        op_release(op);
-        if (sending)
-            weft_conduit_sent(sending, WEFT_OK);
-    }
-    return note_taken(peer, header);
+    ucs_status_t error = UCS_OK;
+    if (peer->ucx->backlogs)
+        backlog_send(op);
+    else
+        error = frame_post(op);
+    if (error)
+        return error == UCS_ERR_NO_MEMORY ? WEFT_FAIL_MEMORY("a request of UCX")
+                                          : peer_fail(peer, error);
+    peer->order.sent[header & WEFT_FRAME_CLASS_MASK]++;
+    return WEFT_OK;
 }
 
 /* Sends a small frame if UCX can take it at once, which needs no operation. */
@@ -196,11 +204,14 @@ weft_status_t frame_send(void *link, uint64_t header, const void *head, size_t h
 {
     struct peer *peer = link;
     ucs_status_t status = UCS_ERR_NO_RESOURCE;
-    if (head_size + body_size <= MAX_INLINE && !peer->failure)
+    if (head_size + body_size <= MAX_INLINE && !peer->failure && !peer->ucx->backlogs)
         status = send_inline(peer, header, (struct part){head, head_size},
                              (struct part){body, body_size});
-    if (status == UCS_OK)
-        return note_taken(peer, header);
+    if (status == UCS_OK) {
+        peer->order.sent[header & WEFT_FRAME_CLASS_MASK]++;
+        end_frame(peer, (header & WEFT_FRAME_CLASS_MASK) == WEFT_FRAME_SYSTEM);
+        return WEFT_OK;
+    }
     return status == UCS_ERR_NO_RESOURCE
                ? frame_send_borrowed(link, header, head, head_size, body, body_size, NULL)
                : peer_fail(peer, status);
@@ -223,16 +234,17 @@ static inline void deliver(struct ucx *ucx, const struct prefix *prefix, void *d
                            size);
 }
 
-__attribute__((noinline)) static void hold(struct ucx *ucx, struct prefix prefix, const void *data,
-                                           size_t size)
+__attribute__((noinline)) static void hold(struct ucx *ucx, struct prefix prefix, struct part head,
+                                           struct part body)
 {
+    const size_t size = head.size + body.size;
     struct held_frame *frame = malloc(sizeof *frame + size);
     if (!frame) {
         weft_conduit_lost(ucx->conduit, (int)le32toh(prefix.rank), "out of memory for its frame");
         return;
     }
     *frame = (struct held_frame){ucx->held, prefix, size};
-    memcpy(frame->data, data, size);
+    join((char *)frame->data, head, body);
     ucx->held = frame;
 }
 
@@ -253,29 +265,44 @@ void frames_deliver_held(struct ucx *ucx)
     }
 }
 
+static bool is_connected(const struct peer *peer)
+{
+    return peer && peer->ep;
+}
+
+/*
+ * A frame from a backlog begins in UCX's header, and any other has none. It may also be the first
+ * that UCX sees of its sender. UCX 1.13 crashes if a reply then makes the endpoint in this
+ * callback.
+ */
 static ucs_status_t on_message(void *user, const void *header, size_t header_size, void *bytes,
                                size_t size, const ucp_am_recv_param_t *param)
 {
-    (void)header, (void)header_size;
     struct ucx *ucx = user;
+    struct part head = {bytes, size};
+    struct part body = {bytes, 0};
+    if (header_size) {
+        body = head;
+        head = (struct part){header, header_size};
+    }
     struct prefix prefix;
-    if (size < sizeof prefix || size > ucx->chunk_size ||
+    if (head.size < sizeof prefix || head.size + body.size > ucx->chunk_size ||
         (param->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV))
         return UCS_OK;
-    memcpy(&prefix, bytes, sizeof prefix);
+    memcpy(&prefix, head.bytes, sizeof prefix);
     if (le32toh(prefix.rank) >= (uint32_t)ucx->conduit->job->size)
         return UCS_OK;
-    void *data = (char *)bytes + sizeof prefix;
-    size -= sizeof prefix;
-    if (ucx->holding) {
-        hold(ucx, prefix, data, size);
+    head = (struct part){(const char *)head.bytes + sizeof prefix, head.size - sizeof prefix};
+    if (ucx->holding || (header_size && !is_connected(ucx->peers[le32toh(prefix.rank)]))) {
+        hold(ucx, prefix, head, body);
         return UCS_OK;
     }
-    if ((uintptr_t)data % sizeof(uint64_t)) {
-        weft_frame_copy(ucx->aligned, data, size);
+    void *data = (char *)bytes + sizeof prefix;
+    if (header_size || (uintptr_t)data % sizeof(uint64_t)) {
+        join(ucx->aligned, head, body);
         data = ucx->aligned;
     }
-    deliver(ucx, &prefix, data, size);
+    deliver(ucx, &prefix, data, head.size + body.size);
     return UCS_OK;
 }
 

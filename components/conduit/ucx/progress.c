@@ -59,6 +59,7 @@ __attribute__((noinline)) static bool progress_then_deliver(struct ucx *ucx)
 
 __attribute__((noinline)) static bool report(struct ucx *ucx, bool worked)
 {
+    worked |= backlog_poll(ucx);
     if (ucx->ended) {
         report_ended(ucx);
         worked = true;
@@ -75,7 +76,7 @@ bool progress_poll(void *user)
     struct ucx *ucx = user;
     bool worked = ucx->held || ucx->conduit->threaded ? progress_then_deliver(ucx)
                                                       : ucx->ucp.worker_progress(ucx->worker) > 0;
-    if (ucx->ended || ucx->failed)
+    if (ucx->ended || ucx->failed || ucx->backlogged)
         worked = report(ucx, worked);
     ucx->nap.worked |= worked;
     return worked;

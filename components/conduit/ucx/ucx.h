@@ -71,6 +71,8 @@ struct library {
     __typeof__(ucs_status_string) *status_string;
 };
 
+#define MESSAGE_ID 0
+
 /* Goes before each frame. Integers on the wire are little-endian. */
 struct prefix {
     uint64_t header;
@@ -106,6 +108,9 @@ struct peer {
     struct remote_key *keys;
     struct op *flushing;  /* the puts that the flush in flight covers */
     struct op *unflushed; /* the puts that wait for the next flush */
+    struct op *backlog;   /* the frames that wait to be offered again, oldest first */
+    struct op **backlog_end;
+    struct peer *next_backlogged;
 };
 
 /* A peer's key, as UCX has unpacked it. */
@@ -121,6 +126,13 @@ struct part {
     size_t size;
 };
 
+static inline void part_move(struct part *part, char *to)
+{
+    if (part->bytes != to)
+        weft_frame_copy(to, part->bytes, part->size);
+    part->bytes = to;
+}
+
 /* A frame or a transfer in flight. */
 struct op {
     struct op *next;
@@ -132,6 +144,7 @@ struct op {
     struct part head;
     struct part body;
     weft_sending_t *sending; /* NULL unless those two are borrowed */
+    bool taken;              /* in a backlog: only its trailer waits */
 
     /* A transfer. */
     weft_transfer_t *transfer;
@@ -153,6 +166,7 @@ struct ucx {
     char transports[128];      /* as UCX_TLS would give them */
     bool sockets;              /* they may include tcp */
     bool only_sockets;         /* they are tcp alone */
+    bool backlogs;             /* frames wait in their peer's backlog, and not in UCX */
     bool native;               /* puts and gets are UCX's, and not frames */
     bool emulated;             /* for some peers, UCX may do those in software */
     bool local; /* segments are mapped instead, as the transports are shared memory alone */
@@ -170,6 +184,7 @@ struct ucx {
     struct op *free;
     struct op *ended; /* for `poll` to report */
     int in_flight;
+    struct peer *backlogged; /* each peer that has a backlog */
 
     uint32_t wire_rank; /* this rank, as in a prefix */
     void *aligned;      /* a chunk for a frame that UCX has not aligned */
@@ -193,7 +208,7 @@ weft_status_t ucx_fail(const struct ucx *ucx, const char *call, ucs_status_t err
 
 /* choose.c: declines, or sets `transports` and the fields that follow from them. */
 weft_status_t choose_transports(struct ucx *ucx);
-weft_status_t choose_settings(const struct ucx *ucx, ucp_config_t *settings);
+weft_status_t choose_settings(struct ucx *ucx, ucp_config_t *settings);
 
 /* peer.c */
 struct peer *peer_get(struct ucx *ucx, int rank); /* NULL if memory is short */
@@ -237,6 +252,19 @@ weft_status_t frame_send(void *link, uint64_t header, const void *head, size_t h
 weft_status_t frame_send_borrowed(void *link, uint64_t header, const void *head, size_t head_size,
                                   const void *body, size_t body_size, weft_sending_t *sending);
 weft_status_t frames_drain(void *link);
+bool frame_is_system(const struct op *op);
+
+/* Copies the frame into its chunk, after room for the prefix. */
+void frame_keep(struct op *op);
+
+/* Takes the operation, and has UCX send its frame when there is room. */
+ucs_status_t frame_post(struct op *op);
+
+/* backlog.c: takes the operation, and offers its frame until UCX sends it or the peer fails. */
+void backlog_send(struct op *op);
+
+/* For `poll`: offers what waits, and frees what gone peers left. Returns whether there was work. */
+bool backlog_poll(struct ucx *ucx);
 
 /* memory.c */
 weft_status_t region_expose(void *self, void *base, size_t size, int fd, void *key, void **region);
