@@ -18,7 +18,7 @@
 #define CAN_ISOLATE ISOLATED "true"
 #define HAS_HYDRA "command -v mpiexec.hydra && " CAN_ISOLATE
 #define HAS_MPIRUN "mpirun --version | grep 'Open MPI' && " BUILT("boot_pmix") " && " CAN_ISOLATE
-#define NO_SANITIZER "! ldd \"$BUILD/.libs/libweft.so\" | grep -q 'lib[at]san'"
+#define NO_SANITIZER "! ldd \"$BUILD/.libs/libweft.so\" | grep 'lib[at]san'"
 
 static inline bool can_run(const char *needs)
 {
