@@ -1,51 +1,57 @@
 /*
- * Frames that wait here, and not in UCX.
+ * The backlog: frames that wait in Weft, and not in UCX.
  *
  * Before UCX 1.13 queues a message or packs one, it asks the peer for its endpoint's id. On tcp the
  * answer has to wait for a round trip, and an assertion aborts the peer if the asker dies in that
- * time. A message that goes at once needs no id, so each frame is offered until UCX takes it so.
+ * time. A message that leaves at once needs no id, so each frame waits here until it can do that.
  */
 #include "ucx.h"
 
 #include <string.h>
 
-/* UCX's header is the prefix and the head, which the chunk joins. The body is sent in place. */
-static ucs_status_t send_at_once(const struct op *op, bool empty)
+static ucs_status_t send_empty(const struct peer *peer)
 {
-    static const ucp_request_param_t param = {
-        .op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS | UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL,
-        .flags = UCP_AM_SEND_FLAG_EAGER,
-    };
-    const struct peer *peer = op->peer;
-    return UCS_PTR_RAW_STATUS(peer->ucx->ucp.am_send_nbx(
-        peer->ep, MESSAGE_ID, op->chunk, empty ? 0 : sizeof op->prefix + op->head.size,
-        op->body.bytes, empty ? 0 : op->body.size, &param));
+    return send_at_once(peer, (struct part){0}, (struct part){"", 0});
 }
 
-/* Returns false if the operation has to wait. A system frame ends with a trailer: see frames.c. */
+/* Sends what is left of a frame. Sets `too_large` instead if UCX can never send it at once. */
+static ucs_status_t send_rest(struct op *op, bool *too_large)
+{
+    if (!op->taken) {
+        /* The chunk begins with the prefix and the head, and the body is sent from where it is. */
+        const struct part header = {op->chunk, sizeof op->prefix + op->head.size};
+        ucs_status_t status = send_at_once(op->peer, header, op->body);
+        if (status == UCS_ERR_NO_RESOURCE) {
+            /* If an empty message finds room, then the frame was refused for its size. */
+            status = send_empty(op->peer);
+            *too_large = status == UCS_OK;
+            return status;
+        }
+        if (status)
+            return status;
+        op->taken = true;
+    }
+    /* A system frame ends with a trailer, for the reason that send_trailer in frames.c gives. */
+    return frame_is_system(op) ? send_empty(op->peer) : UCS_OK;
+}
+
+/* Returns false if the operation has to wait. Otherwise it is no longer the backlog's. */
 static bool offer(struct op *op)
 {
     struct peer *peer = op->peer;
-    const bool system = frame_is_system(op);
-    ucs_status_t status = peer->gone ? UCS_ERR_CANCELED : peer->failure;
-    if (!status && !op->taken) {
-        status = send_at_once(op, false);
-        op->taken = status == UCS_OK;
-    }
-    if (op->taken ? system && !status : status == UCS_ERR_NO_RESOURCE)
-        status = send_at_once(op, true);
+    bool too_large = false;
+    ucs_status_t status =
+        peer->gone || peer->failure ? UCS_ERR_CANCELED : send_rest(op, &too_large);
     if (status == UCS_ERR_NO_RESOURCE)
         return false;
 
-    peer->system_sends -= system;
-    if (!status && !op->taken) {
-        /* There was room for an empty message, so UCX's settings make this one too large. */
+    peer->system_sends -= frame_is_system(op);
+    if (too_large)
         status = frame_post(op);
-    } else if (!status && op->sending) {
+    else if (!status && op->sending)
         op_push(&peer->ucx->ended, op);
-    } else {
+    else
         op_release(op);
-    }
     if (status)
         peer_fail(peer, status);
     return true;

@@ -63,7 +63,6 @@ static inline void join(char *to, struct part head, struct part body)
     weft_frame_copy(to + head.size, body.bytes, body.size);
 }
 
-/* Either part may be in its place already. */
 void frame_keep(struct op *op)
 {
     char *to = op->chunk + sizeof op->prefix;
@@ -184,19 +183,14 @@ weft_status_t frame_send_borrowed(void *link, uint64_t header, const void *head,
 __attribute__((always_inline)) static inline ucs_status_t
 send_inline(const struct peer *peer, uint64_t header, struct part head, struct part body)
 {
-    static const ucp_request_param_t param = {
-        .op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS | UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL,
-        .flags = UCP_AM_SEND_FLAG_EAGER,
-    };
     struct {
         struct prefix prefix;
         char bytes[MAX_INLINE];
     } frame;
     frame.prefix = prefix_for(peer, header);
     join(frame.bytes, head, body);
-    return UCS_PTR_RAW_STATUS(
-        peer->ucx->ucp.am_send_nbx(peer->ep, MESSAGE_ID, NULL, 0, &frame,
-                                   sizeof frame.prefix + head.size + body.size, &param));
+    return send_at_once(peer, (struct part){0},
+                        (struct part){&frame, sizeof frame.prefix + head.size + body.size});
 }
 
 weft_status_t frame_send(void *link, uint64_t header, const void *head, size_t head_size,

@@ -126,6 +126,7 @@ struct part {
     size_t size;
 };
 
+/* Copies the part to `to`, unless it is there already, and points it at the copy. */
 static inline void part_move(struct part *part, char *to)
 {
     if (part->bytes != to)
@@ -144,7 +145,7 @@ struct op {
     struct part head;
     struct part body;
     weft_sending_t *sending; /* NULL unless those two are borrowed */
-    bool taken;              /* in a backlog: only its trailer waits */
+    bool taken;              /* in a backlog: UCX has the frame, and only its trailer waits */
 
     /* A transfer. */
     weft_transfer_t *transfer;
@@ -241,6 +242,19 @@ static inline ucp_request_param_t with_callback(ucp_send_nbx_callback_t callback
         .cb.send = callback,
         .user_data = user,
     };
+}
+
+/* Sends a message now, or returns UCS_ERR_NO_RESOURCE if it has no room or is too large for that.
+ */
+static inline ucs_status_t send_at_once(const struct peer *peer, struct part header,
+                                        struct part data)
+{
+    static const ucp_request_param_t param = {
+        .op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS | UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL,
+        .flags = UCP_AM_SEND_FLAG_EAGER,
+    };
+    return UCS_PTR_RAW_STATUS(peer->ucx->ucp.am_send_nbx(
+        peer->ep, MESSAGE_ID, header.bytes, header.size, data.bytes, data.size, &param));
 }
 
 /* frames.c */
